@@ -1,0 +1,77 @@
+#include "base/digest.hpp"
+
+#include <fcntl.h>
+#include <openssl/evp.h>
+
+#include <array>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/text.hpp"
+
+namespace roost {
+namespace {
+
+const unsigned char* octets(const char* bytes) {
+  return reinterpret_cast<const unsigned char*>(bytes);
+}
+
+unsigned char* octets(char* bytes) {
+  return reinterpret_cast<unsigned char*>(bytes);
+}
+
+class Sha256 {
+ public:
+  Sha256() {
+    if (!context_ || EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) != 1) {
+      fail(ErrorKind::internal, "OpenSSL offers no SHA-256");
+    }
+  }
+
+  void add(std::string_view bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
+
+  std::string finish() {
+    std::array<char, 32> digest{};
+    EVP_DigestFinal_ex(context_.get(), octets(digest.data()), nullptr);
+    return to_hex({digest.data(), digest.size()});
+  }
+
+ private:
+  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+};
+
+}  // namespace
+
+std::string sha256(std::string_view bytes) {
+  Sha256 hash;
+  hash.add(bytes);
+  return hash.finish();
+}
+
+std::string sha256_of_file(const std::filesystem::path& path) {
+  const auto file = Fd::open(path, O_RDONLY);
+  Sha256 hash;
+  std::string buffer(1 << 20, '\0');
+  while (const auto size = read_some(file.get(), buffer)) hash.add({buffer.data(), size});
+  return hash.finish();
+}
+
+std::string to_base64(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(octets(text.data()), octets(bytes.data()), static_cast<int>(bytes.size()));
+  return text;
+}
+
+std::string from_base64(std::string_view text) {
+  if (text.empty()) return {};
+  std::string bytes(text.size() / 4 * 3, '\0');
+  if (text.size() % 4 != 0 || EVP_DecodeBlock(octets(bytes.data()), octets(text.data()),
+                                              static_cast<int>(text.size())) != static_cast<int>(bytes.size())) {
+    fail(ErrorKind::invalid, "the text is not base64");
+  }
+  bytes.resize(bytes.size() - (text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0));
+  return bytes;
+}
+
+}  // namespace roost

@@ -1,0 +1,18 @@
+#pragma once
+
+// The encodings that OpenSSL provides. They stand apart from text.hpp so that roost-init links none of it.
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace roost {
+
+/// In lower-case hex.
+std::string sha256(std::string_view bytes);
+std::string sha256_of_file(const std::filesystem::path& path);
+
+std::string to_base64(std::string_view bytes);
+std::string from_base64(std::string_view text);
+
+}  // namespace roost

@@ -1,0 +1,65 @@
+#pragma once
+
+// Blocking operations on files. On the event loop, call the slow ones through offload().
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "base/units.hpp"
+
+namespace roost {
+
+std::string read_file(const fs::path& path);
+std::optional<std::string> read_file_if_present(const fs::path& path);
+
+/// With no promise about a power cut: for the kernel's files and for scratch.
+void write_file(const fs::path& path, std::string_view bytes, mode_t mode = 0600);
+
+/// After a power cut, the file is whole: the old one or the new one.
+void write_file_durably(const fs::path& path, std::string_view bytes, mode_t mode = 0600);
+void remove_durably(const fs::path& path);
+
+/// Flushes a file, or a folder's entries, to the device.
+void sync_path(const fs::path& path);
+
+/// Makes a folder and its missing parents, durably, for the owner alone.
+void make_private_folders(const fs::path& path);
+
+/// Replaces `to`, keeping holes as holes, and sharing blocks where the file system can.
+void copy_sparse(const fs::path& from, const fs::path& to);
+
+/// What the file really occupies; 0 if there is none.
+Bytes allocated_size(const fs::path& path);
+Bytes free_space(const fs::path& path);
+
+/// Takes an exclusive lock, unless someone holds it. It lasts until every copy of the descriptor is closed, also those
+/// that child processes inherited, so a crash cannot leave it behind.
+std::optional<Fd> try_lock(const fs::path& path);
+Fd wait_for_lock(const fs::path& path);
+bool is_locked(const fs::path& path);
+
+/// A folder with a unique name in `parent`, removed with its contents on destruction.
+class ScratchFolder {
+ public:
+  explicit ScratchFolder(const fs::path& parent);
+  ScratchFolder(ScratchFolder&&) = default;
+  ScratchFolder& operator=(ScratchFolder&&) = delete;
+  ~ScratchFolder();
+
+  const fs::path& path() const { return path_; }
+
+  /// The folders in `parent` whose process died.
+  static std::vector<fs::path> abandoned(const fs::path& parent);
+
+ private:
+  fs::path path_;
+  Fd lock_;
+};
+
+/// Removes a tree, also one with folders that their owner may not write to. Failures are ignored.
+void remove_tree(const fs::path& path) noexcept;
+
+}  // namespace roost

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/async.hpp"
+#include "base/fd.hpp"
+
+namespace roost {
+
+class ByteSource {
+ public:
+  virtual ~ByteSource() = default;
+
+  /// Waits for at least one byte. Returns 0 at the end, and throws `disconnected` if the stream was cut short.
+  virtual Task<std::size_t> read(std::span<char> into) = 0;
+};
+
+class ByteSink {
+ public:
+  virtual ~ByteSink() = default;
+
+  /// Waits while the reader is behind. One write at a time.
+  virtual Task<> write(std::string_view bytes) = 0;
+};
+
+class ByteStream : public ByteSource, public ByteSink {
+ public:
+  /// Tells the peer that nothing more follows. Reading goes on.
+  virtual void close_write() = 0;
+};
+
+/// A pipe, socket, terminal or character device, which this makes non-blocking.
+class FdStream final : public ByteStream {
+ public:
+  explicit FdStream(Fd fd);
+  ~FdStream() override;
+
+  Task<std::size_t> read(std::span<char> into) override;
+  Task<> write(std::string_view bytes) override;
+  void close_write() override;
+
+  /// For a writer that must know how far it got when it is cancelled.
+  Task<std::size_t> write_some(std::string_view bytes);
+  Task<> until_readable();
+
+  /// For a listening socket: the next connection.
+  Task<Fd> accept();
+  int fd() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// A regular file, read and written on the thread pool.
+class FileStream final : public ByteSource, public ByteSink {
+ public:
+  explicit FileStream(Fd file) : file_(std::move(file)) {}
+
+  Task<std::size_t> read(std::span<char> into) override;
+  Task<> write(std::string_view bytes) override;
+
+ private:
+  Fd file_;
+};
+
+/// Fills `into`. Returns false if the source had already ended, and throws if it ends midway.
+Task<bool> read_exactly(ByteSource& source, std::span<char> into);
+
+/// Throws `too_large` past the limit.
+Task<std::string> read_all(ByteSource& source, Bytes limit);
+
+/// Until the source ends.
+Task<> copy(ByteSource& source, ByteSink& sink);
+
+}  // namespace roost

@@ -1,0 +1,233 @@
+#pragma once
+
+// The requests that the host makes of roost-init. Each opens a stream, and names the type of its reply.
+//
+// This is a released format: a new server adopts machines that run an old init. Add fields, with defaults that mean
+// what happened before, and add requests. Change nothing.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+
+namespace roost::wire {
+
+struct Done {};
+BOOST_DESCRIBE_STRUCT(Done, (), ())
+
+// The machine
+
+/// The first request on every connection: sets the clock, reseeds the kernel's generator, and only then thaws.
+struct Resume {
+  static constexpr std::string_view type = "resume";
+  using Reply = Done;
+  std::int64_t unix_microseconds = 0;
+  std::string seed;
+};
+BOOST_DESCRIBE_STRUCT(Resume, (), (unix_microseconds, seed))
+
+/// Drives are numbered: the base image, the machine's disk, then the volumes.
+inline constexpr int base_drive = 0;
+inline constexpr int disk_drive = 1;
+inline constexpr int first_volume_drive = 2;
+inline constexpr int volume_drives = 6;
+
+inline std::string drive_path(int drive) {
+  return std::string("/dev/vd") + static_cast<char>('a' + drive);
+}
+
+/// Gives a fresh guest its identity, disk and volumes.
+struct Attach {
+  static constexpr std::string_view type = "attach";
+  using Reply = Done;
+  std::string machine_id;            ///< For /etc/machine-id.
+  std::vector<std::string> volumes;  ///< In drive order; each is mounted at /opt/roost/NAME.
+  int processes = 0;
+};
+BOOST_DESCRIBE_STRUCT(Attach, (), (machine_id, volumes, processes))
+
+/// Freezes the tenant and makes the disk whole, before a snapshot.
+struct Quiesce {
+  static constexpr std::string_view type = "quiesce";
+  using Reply = Done;
+};
+BOOST_DESCRIBE_STRUCT(Quiesce, (), ())
+
+/// Writes all that the tenant has written through to the host's disk.
+struct Sync {
+  static constexpr std::string_view type = "sync";
+  using Reply = Done;
+};
+BOOST_DESCRIBE_STRUCT(Sync, (), ())
+
+/// Ends the tenant's processes, politely at first, and syncs.
+struct Shutdown {
+  static constexpr std::string_view type = "shutdown";
+  using Reply = Done;
+};
+BOOST_DESCRIBE_STRUCT(Shutdown, (), ())
+
+struct Load {
+  std::int64_t cpu_microseconds = 0;  ///< All that the tenant has used.
+};
+BOOST_DESCRIBE_STRUCT(Load, (), (cpu_microseconds))
+
+struct GetLoad {
+  static constexpr std::string_view type = "load";
+  using Reply = Load;
+};
+BOOST_DESCRIBE_STRUCT(GetLoad, (), ())
+
+BOOST_DEFINE_ENUM_CLASS(Limit, memory, processes, disk)
+
+struct LimitHit {
+  Limit limit = Limit::memory;
+};
+BOOST_DESCRIBE_STRUCT(LimitHit, (), (limit))
+
+/// Answered when a limit ends processes and no command's exit will tell of it: they ran in the background.
+struct AwaitLimit {
+  static constexpr std::string_view type = "await_limit";
+  using Reply = LimitHit;
+};
+BOOST_DESCRIBE_STRUCT(AwaitLimit, (), ())
+
+// Commands
+
+struct TerminalSize {
+  int rows = 24;
+  int columns = 80;
+};
+BOOST_DESCRIBE_STRUCT(TerminalSize, (), (rows, columns))
+
+/// What happens when a command's output log is full of bytes that nobody has acknowledged.
+BOOST_DEFINE_ENUM_CLASS(Overflow, block, drop)
+
+struct CommandSpec {
+  std::vector<std::string> argv;
+  std::string user = "user";
+  std::string directory = "/workspace";
+  std::map<std::string, std::string> environment;
+  bool input = false;  ///< Without it, and without a terminal, standard input is empty.
+  std::optional<TerminalSize> terminal;
+  Overflow overflow = Overflow::drop;
+};
+BOOST_DESCRIBE_STRUCT(CommandSpec, (), (argv, user, directory, environment, input, terminal, overflow))
+
+/// Starts each id once. Asked again, it only says that it did.
+struct Start {
+  static constexpr std::string_view type = "start";
+  using Reply = Done;
+  CommandId command;
+  CommandSpec spec;
+};
+BOOST_DESCRIBE_STRUCT(Start, (), (command, spec))
+
+/// A count of bytes: of standard input, or of both output streams together.
+struct Position {
+  std::int64_t offset = 0;
+};
+BOOST_DESCRIBE_STRUCT(Position, (), (offset))
+
+struct Exit {
+  int code = 0;  ///< As a shell gives it: 128 plus the signal, if one ended it.
+  std::optional<int> signal;
+  std::optional<Limit> limit;  ///< The machine's limit that it ran into.
+};
+BOOST_DESCRIBE_STRUCT(Exit, (), (code, signal, limit))
+
+/// After the reply come `out`, `err` and `gap` records from the offset on, then `exit`. The host sends `ack` records.
+struct ReadOutput {
+  static constexpr std::string_view type = "read_output";
+  using Reply = Done;
+  CommandId command;
+  std::int64_t offset = 0;
+};
+BOOST_DESCRIBE_STRUCT(ReadOutput, (), (command, offset))
+
+/// Followed by the bytes, and the end of the stream. Those that the command already has are skipped, so it can be sent
+/// again. The reply comes when the command has taken them all.
+struct WriteInput {
+  static constexpr std::string_view type = "write_input";
+  using Reply = Position;
+  CommandId command;
+  std::int64_t offset = 0;
+  bool last = false;
+};
+BOOST_DESCRIBE_STRUCT(WriteInput, (), (command, offset, last))
+
+inline constexpr Bytes largest_input = mebibytes(1);
+
+/// Reaches every process that the command started.
+struct Signal {
+  static constexpr std::string_view type = "signal";
+  using Reply = Done;
+  CommandId command;
+  int signal = 0;
+};
+BOOST_DESCRIBE_STRUCT(Signal, (), (command, signal))
+
+struct Resize {
+  static constexpr std::string_view type = "resize";
+  using Reply = Done;
+  CommandId command;
+  TerminalSize size;
+};
+BOOST_DESCRIBE_STRUCT(Resize, (), (command, size))
+
+// Files, with the rights of `user`. A relative path starts at /workspace.
+
+struct FilePath {
+  std::string path;
+  std::string user = "user";
+};
+BOOST_DESCRIBE_STRUCT(FilePath, (), (path, user))
+
+BOOST_DEFINE_ENUM_CLASS(FileType, file, folder, link, other)
+
+struct FileInfo {
+  std::string name;
+  FileType type = FileType::file;
+  Bytes size;
+  int mode = 0;
+  Time modified;
+};
+BOOST_DESCRIBE_STRUCT(FileInfo, (), (name, type, size, mode, modified))
+
+struct FileDetails : FileInfo {
+  std::vector<FileInfo> entries;  ///< Of a folder, by name.
+  bool truncated = false;         ///< The folder has more entries than fit.
+};
+BOOST_DESCRIBE_STRUCT(FileDetails, (FileInfo), (entries, truncated))
+
+struct InspectFile : FilePath {
+  static constexpr std::string_view type = "inspect_file";
+  using Reply = FileDetails;
+};
+BOOST_DESCRIBE_STRUCT(InspectFile, (FilePath), ())
+
+/// After the reply come `out` records, then a second reply, Done.
+struct ReadFile : FilePath {
+  static constexpr std::string_view type = "read_file";
+  using Reply = FileInfo;
+};
+BOOST_DESCRIBE_STRUCT(ReadFile, (FilePath), ())
+
+/// Followed by `out` records, and an empty one. Only then does the file replace the old one; missing folders are made.
+struct WriteFile : FilePath {
+  static constexpr std::string_view type = "write_file";
+  using Reply = FileInfo;
+  std::optional<int> mode;  ///< By default the old file's, or 0644.
+};
+BOOST_DESCRIBE_STRUCT(WriteFile, (FilePath), (mode))
+
+/// A folder goes with its contents.
+struct RemoveFile : FilePath {
+  static constexpr std::string_view type = "remove_file";
+  using Reply = Done;
+};
+BOOST_DESCRIBE_STRUCT(RemoveFile, (FilePath), ())
+
+}  // namespace roost::wire
