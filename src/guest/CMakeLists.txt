@@ -1,0 +1,19 @@
+if(ROOST_TESTS)
+  add_library(roost_guest_tests OBJECT output_log.cpp output_log_test.cpp)
+  target_link_libraries(roost_guest_tests PUBLIC roost_wire)
+  roost_use_precompiled_headers(roost_guest_tests)
+  target_link_libraries(unit-tests PRIVATE roost_guest_tests)
+endif()
+
+if(NOT ROOST_INIT)
+  # Not a library: nothing may include this folder.
+  add_executable(roost-init
+    account.cpp boot.cpp cgroup.cpp command.cpp commands.cpp files.cpp fmt.cpp keeper.cpp main.cpp mounts.cpp
+    output_log.cpp reaper.cpp service.cpp tenant.cpp)
+  target_link_libraries(roost-init PRIVATE roost_wire)
+  target_link_options(roost-init PRIVATE -static -s)
+  set_target_properties(roost-init PROPERTIES
+    POSITION_INDEPENDENT_CODE OFF RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  set_source_files_properties(fmt.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  roost_use_precompiled_headers(roost-init)
+endif()

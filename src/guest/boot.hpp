@@ -1,0 +1,30 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/process.hpp"
+
+namespace roost::guest {
+
+/// All that differs between a virtual machine and a container.
+struct Platform {
+  /// Whether the clock, the random generator and the sysctls are ours to set.
+  bool owns_kernel = false;
+
+  /// The tenant's ids 0 to 65535 are these, outside its user namespace.
+  uid_t first_id = 0;
+
+  /// What the tenant may use; the rest keeps init alive.
+  Bytes tenant_memory;
+
+  /// A serial port in a virtual machine, and a listening socket in a container.
+  Fd channel;
+};
+
+/// Prepares a fresh kernel or, given `--container FIRST_ID RAM`, a fresh container.
+Platform boot(const Arguments& arguments);
+
+/// Ends the machine at once.
+[[noreturn]] void halt(const Platform& platform);
+
+}  // namespace roost::guest

@@ -1,0 +1,111 @@
+#include "commands.hpp"
+
+#include <csignal>
+
+namespace roost::guest {
+namespace {
+
+constexpr std::size_t most_running = 128;
+constexpr std::size_t most_finished = 256;
+constexpr std::size_t most_finished_output = 16 << 20;
+constexpr std::size_t most_forgotten = 50'000;
+
+}  // namespace
+
+void Commands::start(const wire::Start& request) {
+  if (known_.contains(request.command) || forgotten_.contains(request.command)) return;
+  if (running_ >= most_running) fail(ErrorKind::busy, "the machine already runs {} commands", most_running);
+
+  auto command = std::make_shared<Command>(tenant_, reaper_, request);
+  ++running_;
+  known_.emplace(request.command, command);
+  groups_.emplace_back(command, command->group());
+  started_.notify();
+  tasks_.spawn(run(request.command, std::move(command)));
+}
+
+std::shared_ptr<Command> Commands::find(const CommandId& id) const {
+  if (const auto found = known_.find(id); found != known_.end()) return found->second;
+  if (forgotten_.contains(id)) fail(ErrorKind::gone, "command {} ended, and its output is no longer kept", id.str());
+  fail(ErrorKind::not_found, "command {} has not run since the machine last started", id.str());
+}
+
+Task<> Commands::run(CommandId id, std::shared_ptr<Command> command) {
+  auto exit = co_await command->until_exit();
+  exit.limit = limit_met(*command, exit);
+  command->finish(exit);
+  --running_;
+  remember_finished(id);
+  co_await command->discard_late_output();
+}
+
+std::optional<wire::Limit> Commands::limit_met(const Command& command, const wire::Exit& exit) {
+  const bool out_of_memory = take_memory_kills();
+  if (command.group().hit_process_limit()) {
+    command.group().kill();
+    return wire::Limit::processes;
+  }
+  if (out_of_memory) return wire::Limit::memory;
+  if (exit.code != 0 && tenant_.is_disk_nearly_full()) return wire::Limit::disk;
+  return std::nullopt;
+}
+
+bool Commands::take_memory_kills() {
+  const auto kills = tenant_.cgroup().memory_kills();
+  return std::exchange(memory_kills_, kills) < kills;
+}
+
+void Commands::remember_finished(const CommandId& id) {
+  finished_.push_back(id);
+  std::size_t output = 0;
+  for (const auto& one : finished_) output += known_.at(one)->memory();
+  while (finished_.size() > most_finished || output > most_finished_output) {
+    output -= known_.extract(finished_.front()).mapped()->memory();
+    forgotten_.insert(finished_.front());
+    forgotten_order_.push_back(finished_.front());
+    finished_.pop_front();
+  }
+  for (; forgotten_order_.size() > most_forgotten; forgotten_order_.pop_front()) {
+    forgotten_.erase(forgotten_order_.front());
+  }
+}
+
+Task<> Commands::watch_limits() {
+  while (true) {
+    while (groups_.empty()) co_await started_.wait();
+    co_await sleep_for(250ms);
+    check_limits();
+  }
+}
+
+void Commands::check_limits() {
+  std::erase_if(groups_, [&](const auto& entry) {
+    const auto& [owner, group] = entry;
+    const auto command = owner.lock();
+    const bool in_background = !command || command->is_finished();
+    if (group.hit_process_limit() && group.is_populated()) {
+      group.kill();
+      if (in_background) background_limit_ = wire::Limit::processes;
+    }
+    return in_background && group.remove();
+  });
+  if (running_ == 0 && take_memory_kills()) background_limit_ = wire::Limit::memory;
+  if (background_limit_) limit_hit_.notify();
+}
+
+Task<wire::Limit> Commands::next_background_limit() {
+  while (!background_limit_) co_await limit_hit_.wait();
+  co_return std::exchange(background_limit_, std::nullopt).value();
+}
+
+Task<> Commands::terminate_all() {
+  for (const auto& [owner, group] : groups_) {
+    for (const pid_t member : group.members()) ::kill(member, SIGTERM);
+  }
+  const auto any_alive = [&] {
+    return std::ranges::any_of(groups_, [](const auto& entry) { return entry.second.is_populated(); });
+  };
+  for (const auto deadline = Clock::now() + 2s; any_alive() && Clock::now() < deadline;) co_await sleep_for(10ms);
+}
+
+}  // namespace roost::guest

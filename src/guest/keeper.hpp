@@ -1,0 +1,16 @@
+#pragma once
+
+#include "base/fd.hpp"
+
+namespace roost::guest {
+
+/// The tenant's PID 1. It holds the tenant's namespaces, moves into its root when there is one, and reaps its orphans.
+///
+/// It takes two orders from init, each answered with a line: empty, or what went wrong. The first says that its ids are
+/// mapped; the second is the machine's id, and says that the root is staged.
+[[noreturn]] void run_keeper(Fd init);
+
+/// Init's side: sends an order, and throws what went wrong.
+void order_keeper(const Fd& keeper, std::string_view order);
+
+}  // namespace roost::guest

@@ -1,0 +1,113 @@
+#include "tenant.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/file.hpp"
+#include "keeper.hpp"
+#include "mounts.hpp"
+
+namespace roost::guest {
+namespace {
+
+constexpr int joined_namespaces =
+    CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWCGROUP;
+
+void map_ids(pid_t pid, const std::string& map) {
+  for (const char* file : {"uid_map", "gid_map"}) write_file(fmt::format("/proc/{}/{}", pid, file), map);
+}
+
+/// A user namespace that only describes the shift of the drives' ids. It has one more id than the tenant's, for the
+/// files that the overlay makes on its own behalf.
+Fd make_id_map(uid_t root) {
+  const pid_t pid = check(clone_process(CLONE_NEWUSER, -1), "make a user namespace");
+  while (pid == 0) ::pause();
+  map_ids(pid, fmt::format("0 {} 65536\n65536 0 1\n", root));
+  auto map = Fd::open(fmt::format("/proc/{}/ns/user", pid), O_RDONLY);
+  ::kill(pid, SIGKILL);
+  ::waitpid(pid, nullptr, 0);
+  return map;
+}
+
+}  // namespace
+
+Tenant::Tenant(const Platform& platform) : root_(platform.first_id), id_map_(make_id_map(root_)) {
+  ::umask(0);
+  mount_at("/stage", "tmpfs", "tmpfs", 0, "mode=755");
+  stage_shared_mounts(id_map_, root_, platform.tenant_memory);
+
+  cgroup_ = Cgroup::mount_root().make_child("tenant", Cgroup::Memory::own);
+  cgroup_.limit_memory(platform.tenant_memory);
+  cgroup_.delegate(root_);
+  helpers_ = cgroup_.make_child("init.scope", Cgroup::Memory::parents);
+  start_keeper();
+  ::umask(022);
+}
+
+void Tenant::start_keeper() {
+  auto [ours, theirs] = make_socket_pair();
+  // It is born in the tenant's own group, which thereby becomes the root of the tenant's cgroup namespace.
+  keeper_ = cgroup_.fork(joined_namespaces | CLONE_NEWPID);
+  if (keeper_ == 0) run_keeper(std::move(theirs));
+  theirs.close();
+  keeper_socket_ = std::move(ours);
+  keeper_handle_ = Fd(static_cast<int>(check(::syscall(SYS_pidfd_open, keeper_, 0), "hold the tenant")));
+
+  map_ids(keeper_, fmt::format("0 {} 65536\n", root_));
+  helpers_.take(keeper_);
+  cgroup_.limit_processes_of_children();
+  order_keeper(keeper_socket_, "");
+  check(::setns(keeper_handle_.get(), CLONE_NEWPID), "put our children among the tenant's");
+}
+
+void Tenant::attach(const wire::Attach& request) {
+  if (is_attached()) fail(ErrorKind::conflict, "the machine already has an identity");
+  processes_ = request.processes;
+  cgroup_.limit_processes(processes_);
+  auto disk = stage_machine_mounts(id_map_, root_, request.volumes);
+  order_keeper(keeper_socket_, request.machine_id);
+  keeper_socket_.close();
+  disk_ = std::move(disk);
+}
+
+Cgroup Tenant::make_command_group(const CommandId& id) const {
+  auto group = cgroup_.make_child(id.str(), Cgroup::Memory::parents);
+  group.limit_processes(processes_ - processes_ / 8);
+  return group;
+}
+
+pid_t Tenant::fork(const Cgroup& group) const {
+  if (!is_attached()) fail(ErrorKind::conflict, "the machine has no disk yet");
+  const pid_t pid = group.fork();
+  if (pid > 0) return pid;
+
+  reset_signals();
+  // When memory runs out, the kernel takes these before init or the keeper.
+  const Fd score(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  if (::write(score.get(), "500", 3) < 0 || ::setns(keeper_handle_.get(), joined_namespaces) < 0) ::_exit(126);
+  return 0;
+}
+
+Fd Tenant::open_terminal() {
+  return Fd::open("/stage/terminals/ptmx", O_RDWR | O_NOCTTY);
+}
+
+void Tenant::sync() const {
+  if (is_attached()) check(::syncfs(disk_.get()), "write the machine's disk");
+}
+
+bool Tenant::is_disk_nearly_full() const {
+  // A write is refused a little before the end, since ext4 holds blocks back for its own tables.
+  struct statvfs status{};
+  return ::fstatvfs(disk_.get(), &status) == 0 &&
+         (status.f_bavail * status.f_frsize < (4 << 20) || status.f_favail == 0);
+}
+
+}  // namespace roost::guest

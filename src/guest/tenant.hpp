@@ -1,0 +1,51 @@
+#pragma once
+
+#include "boot.hpp"
+#include "cgroup.hpp"
+#include "wire/messages.hpp"
+
+namespace roost::guest {
+
+/// The world of the machine's user: namespaces in which it is root, and limits that it cannot lift. Its ids mean
+/// nothing outside them, so it has no power over init, the channel, the raw disks or the kernel's settings.
+class Tenant {
+ public:
+  /// Makes all that needs no identity, so that a template holds it ready.
+  explicit Tenant(const Platform& platform);
+
+  void attach(const wire::Attach& request);
+  bool is_attached() const { return static_cast<bool>(disk_); }
+
+  /// The tenant's PID 1. When it ends, all of the tenant's processes do.
+  pid_t keeper() const { return keeper_; }
+  uid_t root() const { return root_; }
+  const Cgroup& cgroup() const { return cgroup_; }
+
+  /// A group with a limit on processes that leaves room for other commands.
+  Cgroup make_command_group(const CommandId& id) const;
+  const Cgroup& helper_group() const { return helpers_; }
+
+  /// Like fork(). The child is in `group` and in all of the tenant's namespaces, and must go on to become_user().
+  pid_t fork(const Cgroup& group) const;
+
+  /// The master side of a new terminal in the tenant's /dev/pts.
+  static Fd open_terminal();
+
+  void sync() const;
+  bool is_disk_nearly_full() const;
+
+ private:
+  void start_keeper();
+
+  uid_t root_;
+  Fd id_map_;
+  Cgroup cgroup_;
+  Cgroup helpers_;
+  pid_t keeper_ = 0;
+  Fd keeper_handle_;
+  Fd keeper_socket_;
+  Fd disk_;
+  int processes_ = 0;
+};
+
+}  // namespace roost::guest
