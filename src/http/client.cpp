@@ -1,0 +1,48 @@
+#include "http/client.hpp"
+
+#include "http/tcp.hpp"
+#include "http/tls.hpp"
+
+namespace roost::http {
+
+ClientResponse::ClientResponse(std::unique_ptr<ByteStream> connection)
+    : connection_(std::move(connection)), reader_(*connection_, Direction::responses) {}
+
+Task<std::unique_ptr<ClientResponse>> ClientResponse::fetch(BaseUrl server, ClientRequest request) {
+  const auto connecting = "connecting to " + server.authority;
+  std::unique_ptr<ByteStream> connection =
+      std::make_unique<FdStream>(co_await within(15s, connecting, connect_tcp(server.address)));
+  if (server.tls)
+    connection = co_await within(15s, connecting, connect_tls(std::move(connection), server.address.host));
+
+  auto response = std::make_unique<ClientResponse>(std::move(connection));
+  // Both at once, since a refusal can come before the body is all sent.
+  co_await race(response->send(server, request), response->receive_head());
+  co_return response;
+}
+
+Task<> ClientResponse::send(const BaseUrl& server, const ClientRequest& request) {
+  auto text = fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\nConnection: close\r\n{}", request.method, server.prefix,
+                          request.target, server.authority, request.headers.serialize());
+  try {
+    if (request.upload == nullptr) {
+      co_await connection_->write(text + fmt::format("Content-Length: {}\r\n\r\n", request.body.size()) + request.body);
+    } else {
+      co_await connection_->write(text + "Transfer-Encoding: chunked\r\n\r\n");
+      ChunkedSink chunks(*connection_);
+      co_await copy(*request.upload, chunks);
+      co_await chunks.finish();
+    }
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::disconnected) throw;
+  }
+  co_await forever();
+}
+
+Task<> ClientResponse::receive_head() {
+  auto head = co_await reader_.read_head();
+  if (!head) fail(ErrorKind::disconnected, "the server closed the connection without an answer");
+  head_ = std::move(*head);
+}
+
+}  // namespace roost::http

@@ -1,0 +1,60 @@
+#include "http/message.hpp"
+
+#include <strings.h>
+
+#include "http/reader.hpp"
+
+namespace roost::http {
+
+void Headers::add(std::string_view name, std::string_view value) {
+  constexpr std::string_view forbidden("\r\n\0", 3);
+  if (name.find_first_of(forbidden) != std::string_view::npos ||
+      value.find_first_of(forbidden) != std::string_view::npos) {
+    fail(ErrorKind::invalid, "the header {} may not hold a line break", printable(name, 40));
+  }
+  fields_.emplace_back(name, value);
+}
+
+std::optional<std::string> Headers::find(std::string_view name) const {
+  for (const auto& [known, value] : fields_) {
+    if (known.size() == name.size() && ::strncasecmp(known.data(), name.data(), name.size()) == 0) return value;
+  }
+  return std::nullopt;
+}
+
+std::string Headers::serialize() const {
+  std::string text;
+  for (const auto& [name, value] : fields_) text.append(name).append(": ").append(value).append("\r\n");
+  return text;
+}
+
+Response json_response(const Json& body, int status) {
+  Response response{.status = status, .body = json_text(body) + "\n"};
+  response.headers.add("Content-Type", "application/json");
+  return response;
+}
+
+Response stream_response(std::string_view content_type, std::function<Task<>(ByteSink&)> stream) {
+  Response response{.stream = std::move(stream)};
+  response.headers.add("Content-Type", content_type);
+  response.headers.add("X-Accel-Buffering", "no");
+  return response;
+}
+
+Response problem_response(const Error& error) {
+  return problem_response(error, error.http_status());
+}
+
+Response problem_response(const Error& error, int status) {
+  const Problem problem{.title = reason_phrase(status), .status = status, .detail = error.what(), .kind = error.kind()};
+  Response response{.status = status, .body = encode(problem) + "\n"};
+  response.headers.add("Content-Type", "application/problem+json");
+  if (status == 401) response.headers.add("WWW-Authenticate", "Bearer");
+  return response;
+}
+
+Task<> ChunkedSink::write(std::string_view bytes) {
+  if (!bytes.empty()) co_await sink_.write(fmt::format("{:x}\r\n", bytes.size()).append(bytes).append("\r\n"));
+}
+
+}  // namespace roost::http

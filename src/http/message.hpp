@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+#include "base/stream.hpp"
+
+namespace roost::http {
+
+class Headers {
+ public:
+  /// Throws for a line break, with which a value could forge further headers.
+  void add(std::string_view name, std::string_view value);
+
+  /// The first with that name, in any case.
+  std::optional<std::string> find(std::string_view name) const;
+  std::string serialize() const;
+
+ private:
+  std::vector<std::pair<std::string, std::string>> fields_;
+};
+
+/// All of a request or a response that comes before its body.
+struct Head {
+  std::string method;
+  std::string target;
+  int status = 0;
+  Headers headers;
+  std::optional<Bytes> content_length;
+  bool keep_alive = false;
+  bool is_http_1_1 = true;
+};
+
+struct Response {
+  int status = 200;
+  Headers headers;
+  std::string body;
+
+  /// If set, it writes the body instead, and is cancelled when the client leaves. If it throws, the client sees a
+  /// response that was cut short.
+  std::function<Task<>(ByteSink&)> stream;
+};
+
+Response json_response(const Json& body, int status = 200);
+Response stream_response(std::string_view content_type, std::function<Task<>(ByteSink&)> stream);
+
+/// RFC 9457, with the error's kind as an extension.
+struct Problem {
+  std::string type = "about:blank";
+  std::string title;
+  int status = 0;
+  std::string detail;
+  ErrorKind kind = ErrorKind::internal;
+};
+BOOST_DESCRIBE_STRUCT(Problem, (), (type, title, status, detail, kind))
+
+Response problem_response(const Error& error);
+Response problem_response(const Error& error, int status);
+
+/// Writes what it is given as the chunks of a body.
+class ChunkedSink final : public ByteSink {
+ public:
+  explicit ChunkedSink(ByteSink& sink) : sink_(sink) {}
+
+  Task<> write(std::string_view bytes) override;
+  Task<> finish() { return sink_.write("0\r\n\r\n"); }
+
+ private:
+  ByteSink& sink_;
+};
+
+}  // namespace roost::http

@@ -1,0 +1,123 @@
+#include "http/server.hpp"
+
+#include "base/log.hpp"
+#include "http/tcp.hpp"
+
+namespace roost::http {
+namespace {
+
+constexpr Duration patience = 60s;
+
+std::string serialize_head(const Response& response, const Head& request, bool keep_alive) {
+  auto text = fmt::format("HTTP/1.1 {} {}\r\n{}Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
+                          response.status, reason_phrase(response.status), response.headers.serialize());
+  if (!keep_alive) text += "Connection: close\r\n";
+  if (!response.stream) return text + fmt::format("Content-Length: {}\r\n\r\n", response.body.size());
+  return text + (request.is_http_1_1 ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n");
+}
+
+Task<> send(ByteStream& connection, Reader& reader, const Response& response, const Head& request, bool keep_alive) {
+  const bool has_body = request.method != "HEAD";
+  co_await connection.write(serialize_head(response, request, keep_alive).append(has_body ? response.body : ""));
+  if (!response.stream || !has_body) co_return;
+
+  ChunkedSink chunks(connection);
+  const auto notice_departure = [&]() -> Task<> {
+    co_await reader.until_closed();
+    fail(ErrorKind::disconnected, "the client left");
+  };
+  co_await race(response.stream(request.is_http_1_1 ? static_cast<ByteSink&>(chunks) : connection), notice_departure());
+  if (request.is_http_1_1) co_await chunks.finish();
+}
+
+Task<> drain(ByteSource& connection) {
+  std::string buffer(16 << 10, '\0');
+  while (co_await connection.read(buffer) > 0) {
+  }
+}
+
+/// Closing with unread input would reset the connection, and the client might never see our answer.
+Task<> linger(ByteStream& connection) {
+  connection.close_write();
+  co_await race(drain(connection), sleep_for(5s));
+}
+
+/// Returns whether the connection can take another request.
+Task<bool> serve_request(ByteStream& connection, Reader& reader, const Handler& handler) {
+  Head head;
+  Response response;
+  try {
+    auto next = co_await within(patience, "the request", reader.read_head());
+    if (!next) co_return false;
+    head = *next;
+    Request request(std::move(*next), reader, connection);
+    response = co_await handler(request);
+  } catch (const Error& error) {
+    const bool has_head = !head.method.empty();
+    if (!has_head && (error.kind() == ErrorKind::timeout || error.kind() == ErrorKind::disconnected)) throw;
+    if (error.kind() == ErrorKind::internal) log::warn("a request failed: {}", error.what());
+    response = problem_response(error, !has_head && error.kind() == ErrorKind::too_large ? 431 : error.http_status());
+  }
+  const bool keep_alive = head.keep_alive && head.is_http_1_1 && reader.is_body_done();
+  co_await send(connection, reader, response, head, keep_alive);
+  co_return keep_alive;
+}
+
+Task<> serve_socket(Fd socket, const Handler& handler) {
+  tune_tcp(socket);
+  FdStream connection(std::move(socket));
+  co_await serve_connection(connection, handler);
+}
+
+Task<> accept_all(FdStream& listener, Scope& connections, const Handler& handler) {
+  while (true) {
+    try {
+      while (true) connections.spawn(serve_socket(co_await listener.accept(), handler));
+    } catch (const Error& error) {
+      log::warn("{}", error.what());
+    }
+    // Out of descriptors, most likely. Some will come back.
+    co_await sleep_for(500ms);
+  }
+}
+
+}  // namespace
+
+Request::Request(Head head, Reader& reader, ByteSink& client)
+    : head_(std::move(head)),
+      target_(parse_target(head_.target)),
+      reader_(reader),
+      client_(client),
+      awaits_go_ahead_(head_.headers.find("Expect") == "100-continue") {}
+
+Task<std::size_t> Request::read(std::span<char> into) {
+  if (std::exchange(awaits_go_ahead_, false)) co_await client_.write("HTTP/1.1 100 Continue\r\n\r\n");
+  co_return co_await within(patience, "the next part of the request's body", reader_.read(into));
+}
+
+Task<std::string> Request::read_body(Bytes limit) {
+  if (head_.content_length > limit) {
+    fail(ErrorKind::too_large, "the request's body is larger than the limit of {}", to_string(limit));
+  }
+  return read_all(*this, limit);
+}
+
+Task<> serve_connection(ByteStream& connection, const Handler& handler) {
+  try {
+    Reader reader(connection, Direction::requests);
+    while (co_await serve_request(connection, reader, handler)) {
+    }
+    co_await linger(connection);
+  } catch (const Error& error) {
+    // Clients leave, and streams are cut short, in the normal course of things.
+    if (error.kind() == ErrorKind::internal) log::warn("a response failed: {}", error.what());
+  }
+}
+
+Task<> serve(Fd listener, Handler handler) {
+  FdStream socket(std::move(listener));
+  Scope connections;
+  co_await finally(accept_all(socket, connections, handler), connections.close());
+}
+
+}  // namespace roost::http

@@ -1,0 +1,72 @@
+#include "http/url.hpp"
+
+#include <boost/url/encode.hpp>
+#include <boost/url/parse.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
+#include <boost/url/url_view.hpp>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace roost::http {
+
+namespace urls = boost::urls;
+
+Address parse_address(std::string_view text) {
+  const auto parsed = urls::parse_authority(text);
+  const auto port = parsed ? parse_count(parsed->port()) : std::nullopt;
+  if (!port || *port > 65535 || parsed->has_userinfo() || parsed->host().empty()) {
+    fail(ErrorKind::invalid, "'{}' is not an address; write one like 127.0.0.1:7420", printable(text, 80));
+  }
+  return {parsed->host_address(), static_cast<std::uint16_t>(*port)};
+}
+
+std::string to_string(const Address& address) {
+  const bool is_v6 = address.host.find(':') != std::string::npos;
+  return fmt::format("{}{}{}:{}", is_v6 ? "[" : "", address.host, is_v6 ? "]" : "", address.port);
+}
+
+BaseUrl parse_base_url(std::string_view text) {
+  const auto parsed = urls::parse_uri(text);
+  if (!parsed || (parsed->scheme() != "http" && parsed->scheme() != "https") || parsed->host().empty() ||
+      parsed->has_userinfo()) {
+    // It is not quoted, since it may hold a password.
+    fail(ErrorKind::invalid, "the server's URL must look like http://127.0.0.1:7420 or https://example.org");
+  }
+  BaseUrl url{.tls = parsed->scheme() == "https",
+              .address = {parsed->host_address(), parsed->port_number()},
+              .authority = std::string(parsed->encoded_host_and_port()),
+              .prefix = std::string(parsed->encoded_path())};
+  if (!parsed->has_port()) url.address.port = url.tls ? 443 : 80;
+  if (url.prefix.ends_with('/')) url.prefix.pop_back();
+  return url;
+}
+
+Target parse_target(std::string_view text) {
+  const auto parsed = urls::parse_origin_form(text);
+  if (!parsed) fail(ErrorKind::invalid, "the request's path or query is malformed: {}", parsed.error().message());
+  Target target;
+  for (auto segment : parsed->segments()) target.segments.push_back(std::move(segment));
+
+  // As HTML forms and most clients write a space.
+  urls::encoding_opts form;
+  form.space_as_plus = true;
+  for (const auto& parameter : parsed->encoded_params()) {
+    if (!parameter.key.empty()) target.query[parameter.key.decode(form)] = parameter.value.decode(form);
+  }
+  return target;
+}
+
+std::string escape(std::string_view text) {
+  return urls::encode(text, urls::unreserved_chars);
+}
+
+std::string with_query(std::string path, const Query& query) {
+  char separator = '?';
+  for (const auto& [name, value] : query) {
+    path += fmt::format("{}{}={}", std::exchange(separator, '&'), escape(name), escape(value));
+  }
+  return path;
+}
+
+}  // namespace roost::http

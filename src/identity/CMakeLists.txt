@@ -1,0 +1,3 @@
+roost_folder(identity
+  SOURCES accounts.cpp
+  USES store)

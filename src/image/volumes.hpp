@@ -1,0 +1,39 @@
+#pragma once
+
+#include "base/stream.hpp"
+#include "image/image_store.hpp"
+#include "store/database.hpp"
+
+namespace roost::image {
+
+/// A folder's contents as a read-only drive, which machines mount at /opt/roost/NAME.
+struct Volume {
+  std::string name;
+  Digest digest;
+  Bytes size;
+};
+BOOST_DESCRIBE_STRUCT(Volume, (), (name, digest, size))
+
+/// Blocks. The same names, contents and modes always give the same digest; times and owners are not kept.
+Digest build_volume(const ImageStore& store, const fs::path& folder);
+
+/// Each user's names for volumes.
+class Volumes {
+ public:
+  static store::Schema schema();
+
+  Volumes(store::Database& database, const ImageStore& images) : database_(database), images_(images) {}
+
+  /// Builds it from a tar archive of at most `limit`. A machine gets a replaced volume at its next start.
+  Task<Volume> put(UserId owner, std::string name, ByteSource& tar, Bytes limit);
+  Task<std::vector<Volume>> list(UserId owner);
+
+  /// Throws for a name that the owner does not have.
+  Task<std::vector<Volume>> resolve(UserId owner, std::vector<std::string> names);
+
+ private:
+  store::Database& database_;
+  const ImageStore& images_;
+};
+
+}  // namespace roost::image

@@ -1,0 +1,109 @@
+#include "store/sqlite.hpp"
+
+#include <fcntl.h>
+#include <sqlite3.h>
+
+#include <map>
+
+namespace roost::store {
+namespace {
+
+using Statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;
+
+/// SQLite's own limit on a path is 512 bytes; this is the same file layer with the system's limit.
+const char* long_path_layer() {
+  static sqlite3_vfs layer = [] {
+    auto copy = *sqlite3_vfs_find("unix");
+    copy.zName = "unix-long";
+    copy.mxPathname = PATH_MAX;
+    return copy;
+  }();
+  sqlite3_vfs_register(&layer, 0);
+  return layer.zName;
+}
+
+class Sqlite final : public Connection {
+ public:
+  explicit Sqlite(fs::path file) : file_(std::move(file)) {
+    // SQLite gives its other files the mode of this one. Closing it again would drop other connections' locks.
+    if (!fs::exists(file_)) Fd::open(file_, O_RDWR | O_CREAT);
+    sqlite3* handle = nullptr;
+    const int status = sqlite3_open_v2(file_.c_str(), &handle, SQLITE_OPEN_READWRITE, long_path_layer());
+    database_.reset(handle);
+    require(status);
+    sqlite3_busy_timeout(handle, 10'000);
+    run_script(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+        "PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY");
+  }
+
+  void begin(Access access) override { run(access == Access::write ? "BEGIN IMMEDIATE" : "BEGIN", {}); }
+  void commit() override { run("COMMIT", {}); }
+  void roll_back() noexcept override { sqlite3_exec(database_.get(), "ROLLBACK", nullptr, nullptr, nullptr); }
+
+  Result run(std::string_view text, std::span<const Value> parameters) override {
+    const std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_reset)> statement(prepare(text), sqlite3_reset);
+    int index = 0;
+    for (const auto& value : parameters) require(bind(statement.get(), ++index, value));
+
+    Result result;
+    int status = SQLITE_OK;
+    while ((status = sqlite3_step(statement.get())) == SQLITE_ROW) result.rows.push_back(current_row(statement.get()));
+    if (status != SQLITE_DONE) require(status);
+    result.changed = sqlite3_changes64(database_.get());
+    return result;
+  }
+
+  void run_script(const std::string& script) override {
+    require(sqlite3_exec(database_.get(), script.c_str(), nullptr, nullptr, nullptr));
+  }
+
+ private:
+  sqlite3_stmt* prepare(std::string_view text) {
+    if (const auto found = statements_.find(text); found != statements_.end()) return found->second.get();
+    sqlite3_stmt* statement = nullptr;
+    require(sqlite3_prepare_v2(database_.get(), text.data(), static_cast<int>(text.size()), &statement, nullptr));
+    statements_.emplace(text, Statement(statement, sqlite3_finalize));
+    return statement;
+  }
+
+  static int bind(sqlite3_stmt* statement, int index, const Value& value) {
+    if (const auto* number = std::get_if<std::int64_t>(&value)) return sqlite3_bind_int64(statement, index, *number);
+    const auto* text = std::get_if<std::string>(&value);
+    if (text == nullptr) return sqlite3_bind_null(statement, index);
+    return sqlite3_bind_text64(statement, index, text->data(), text->size(), SQLITE_STATIC, SQLITE_UTF8);
+  }
+
+  static Row current_row(sqlite3_stmt* statement) {
+    Row row;
+    for (int column = 0; column < sqlite3_column_count(statement); ++column) {
+      auto& value = row.values.emplace_back();
+      const int type = sqlite3_column_type(statement, column);
+      if (type == SQLITE_INTEGER) {
+        value = static_cast<std::int64_t>(sqlite3_column_int64(statement, column));
+      } else if (type != SQLITE_NULL) {
+        const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement, column));
+        value = std::string(text, sqlite3_column_bytes(statement, column));
+      }
+    }
+    return row;
+  }
+
+  void require(int status) const {
+    if (status == SQLITE_OK) return;
+    fail(status == SQLITE_FULL ? ErrorKind::no_space : ErrorKind::internal, "cannot use the database {}: {}",
+         file_.string(), sqlite3_errmsg(database_.get()));
+  }
+
+  fs::path file_;
+  std::unique_ptr<sqlite3, decltype(&sqlite3_close)> database_{nullptr, sqlite3_close};
+  std::map<std::string, Statement, std::less<>> statements_;
+};
+
+}  // namespace
+
+std::unique_ptr<Connection> open_sqlite(const fs::path& file) {
+  return std::make_unique<Sqlite>(file);
+}
+
+}  // namespace roost::store
