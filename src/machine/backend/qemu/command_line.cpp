@@ -1,0 +1,110 @@
+#include "machine/backend/qemu/command_line.hpp"
+
+#include <x86intrin.h>
+
+#include <thread>
+
+#include "wire/messages.hpp"
+
+namespace roost::machine::qemu {
+namespace {
+
+/// An emulated guest reads the host's own time stamp counter, but is too unsteady to measure its rate. Blocks for 20
+/// ms.
+std::int64_t measure_tsc_khz() {
+  struct Sample {
+    Clock::time_point time;
+    std::uint64_t ticks = 0;
+  };
+  const auto sample = [] {
+    // The tightest of several, in case we are preempted between the two clocks.
+    Sample best;
+    for (std::uint64_t tries = 0, tightest = ~0ULL; tries < 20; ++tries) {
+      const auto before = __rdtsc();
+      const auto time = Clock::now();
+      const auto spread = __rdtsc() - before;
+      if (spread < tightest) std::tie(tightest, best) = std::pair(spread, Sample{time, before + spread / 2});
+    }
+    return best;
+  };
+  const auto first = sample();
+  std::this_thread::sleep_for(20ms);
+  const auto last = sample();
+  return static_cast<std::int64_t>(last.ticks - first.ticks) * 1'000'000 /
+         std::chrono::nanoseconds(last.time - first.time).count();
+}
+
+std::string kernel_options(Isolation isolation) {
+  std::string options =
+      "console=ttyS0 quiet panic=-1 reboot=t no_timer_check cryptomgr.notests pci=off audit=0 apparmor=0 "
+      "initcall_blacklist=tracer_init_tracefs,trace_eval_init transparent_hugepage=madvise";
+  if (isolation == Isolation::kvm) return options;
+  static const auto khz = measure_tsc_khz();
+  return options + fmt::format(" tsc_early_khz={} tsc=reliable", khz);
+}
+
+void add(Invocation& invocation, std::initializer_list<std::string> arguments) {
+  invocation.argv.insert(invocation.argv.end(), arguments);
+}
+
+/// Every machine has every slot, since a snapshot restores only onto the same devices. An empty slot is larger than any
+/// disk, and the guest keeps believing that size, so a real drive can take its place with no word to the guest.
+void add_drive(Invocation& invocation, int slot, const std::optional<fs::path>& file) {
+  const bool writable = slot == wire::disk_drive;
+  auto options = fmt::format("if=none,id=d{},read-only={},discard=unmap,", slot, writable ? "off" : "on");
+  if (file) {
+    invocation.shares.push_back({*file, fmt::format("/vm/drive{}", slot), writable});
+    options += fmt::format("format=raw,file.locking=off,file.filename={}", invocation.shares.back().inside);
+  } else {
+    options += "driver=null-co,size=2T,read-zeroes=on";
+  }
+  add(invocation, {"-drive", options, "-device", fmt::format("virtio-blk-device,drive=d{}", slot)});
+}
+
+Invocation common(const Plan& plan, Isolation isolation) {
+  const auto mebibytes = plan.ram.count >> 20;
+  Invocation qemu{.shares = {{plan.files.ram(), "/vm/ram", true}}};
+  add(qemu, {require_program("qemu-system-x86_64"), "-name", "roost-" + plan.name});
+  add(qemu, {"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-serial", "stdio"});
+  add(qemu, {"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"});
+  // Debian's kernel finds its devices by ACPI, and without the PIT and PIC its sleeps never return.
+  add(qemu, {"-M", "microvm,acpi=on,pit=on,pic=on,rtc=on,memory-backend=ram"});
+  add(qemu, {"-accel", isolation == Isolation::kvm ? "kvm" : "tcg,thread=multi,tb-size=256"});
+  add(qemu, {"-cpu", cpu_model(isolation), "-smp", std::to_string(plan.cpus), "-m", std::to_string(mebibytes)});
+  add(qemu, {"-object", fmt::format("memory-backend-file,id=ram,size={}M,mem-path=/vm/ram,share=on", mebibytes)});
+
+  add(qemu, {"-chardev", fmt::format("socket,id=control,fd={},server=on,wait=off", control_socket)});
+  add(qemu, {"-mon", "chardev=control,mode=control"});
+  add(qemu, {"-chardev", fmt::format("socket,id=channel,fd={},server=on,wait=off", channel_socket)});
+  add(qemu, {"-device", "virtio-serial-device,max_ports=2", "-device", "virtserialport,chardev=channel,name=roost"});
+
+  add_drive(qemu, wire::base_drive, plan.base);
+  add_drive(qemu, wire::disk_drive, plan.is_blank ? std::nullopt : std::optional(plan.files.disk()));
+  for (int index = 0; index < wire::volume_drives; ++index) {
+    add_drive(qemu, wire::first_volume_drive + index,
+              index < std::ssize(plan.volumes) ? std::optional(plan.volumes[index]) : std::nullopt);
+  }
+  return qemu;
+}
+
+}  // namespace
+
+std::string cpu_model(Isolation isolation) {
+  // Emulated, `rep movsb` moves one byte at a time, and ERMS would make the guest prefer it.
+  return isolation == Isolation::kvm ? "host" : "max,-erms";
+}
+
+Invocation to_boot(const Plan& plan, Isolation isolation, const fs::path& vmlinux, const fs::path& initramfs) {
+  auto qemu = common(plan, isolation);
+  qemu.shares.insert(qemu.shares.end(), {{vmlinux, "/vm/vmlinux"}, {initramfs, "/vm/initramfs"}});
+  add(qemu, {"-kernel", "/vm/vmlinux", "-initrd", "/vm/initramfs", "-append", kernel_options(isolation)});
+  return qemu;
+}
+
+Invocation to_restore(const Plan& plan, Isolation isolation) {
+  auto qemu = common(plan, isolation);
+  add(qemu, {"-incoming", "defer"});
+  return qemu;
+}
+
+}  // namespace roost::machine::qemu

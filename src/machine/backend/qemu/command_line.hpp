@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/process.hpp"
+#include "machine/backend/backend.hpp"
+
+namespace roost::machine::qemu {
+
+/// Raise it when the devices or the kernel's options change: snapshots from before then give way to their disks.
+inline constexpr int layout_version = 1;
+
+/// The descriptors that QEMU inherits.
+inline constexpr int channel_socket = 3;
+inline constexpr int control_socket = 4;
+inline constexpr int process_lock = 5;
+inline constexpr int incoming_state = 6;
+
+/// A file of the host, and its name in QEMU's sandbox.
+struct Share {
+  fs::path host;
+  std::string inside;
+  bool writable = false;
+};
+
+struct Invocation {
+  Arguments argv;
+  std::vector<Share> shares;
+};
+
+std::string cpu_model(Isolation isolation);
+
+Invocation to_boot(const Plan& plan, Isolation isolation, const fs::path& vmlinux, const fs::path& initramfs);
+Invocation to_restore(const Plan& plan, Isolation isolation);
+
+}  // namespace roost::machine::qemu

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <variant>
+
+#include "machine/machine.hpp"
+
+namespace roost::machine {
+
+struct Printed {
+  bool is_error = false;  ///< It went to standard error.
+  std::string bytes;
+};
+
+/// Output that the guest dropped before anyone read it.
+struct Lost {
+  Bytes size;
+};
+
+using Output = std::variant<Printed, Lost, wire::Exit>;
+
+/// Throws `invalid` for what no process could be given.
+void validate(const wire::CommandSpec& spec);
+
+/// A handle on one command, which keeps its machine awake. Its calls carry on across a pause, and throw `gone` if the
+/// machine stops. A new handle with the same ids, also in another server, is as good as the first.
+class Command {
+ public:
+  Command(std::shared_ptr<Machine> machine, CommandId id, BootId boot);
+
+  /// Wakes the machine, for a command in its present boot.
+  static Task<Command> on(std::shared_ptr<Machine> machine, CommandId id);
+
+  const CommandId& id() const { return id_; }
+
+  /// Safe to repeat: init starts each id once.
+  Task<> start(wire::CommandSpec spec);
+
+  /// Returns how much input the command has now had. Safe to repeat.
+  Task<std::int64_t> write(std::int64_t offset, std::string_view bytes, bool last);
+  Task<> signal(int number);
+  Task<> resize(wire::TerminalSize size);
+
+  /// Makes what the machine has written so far safe from its death.
+  Task<> sync();
+
+  /// Begins to read output at `offset`, and acknowledges what is before it.
+  Task<> follow(std::int64_t offset);
+  Task<Output> read();
+  std::int64_t offset() const { return offset_; }
+
+  /// Lets the guest drop the output before `offset`.
+  Task<> acknowledge(std::int64_t offset);
+
+ private:
+  using Attempt = std::function<Task<>(Guest&)>;
+
+  Task<> persist(Attempt attempt);
+  template <class Message>
+  Task<> call(Message message);
+  Task<> attach(Guest& guest);
+  Output interpret(wire::Record record);
+
+  std::shared_ptr<Machine> machine_;
+  Hold hold_;
+  CommandId id_;
+  BootId boot_;
+  std::shared_ptr<Guest> guest_;
+  std::shared_ptr<ByteStream> output_;
+  std::int64_t offset_ = 0;
+  std::int64_t acknowledged_ = 0;
+};
+
+}  // namespace roost::machine

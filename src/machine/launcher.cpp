@@ -1,0 +1,119 @@
+#include "machine/launcher.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/digest.hpp"
+#include "base/log.hpp"
+#include "base/process.hpp"
+#include "image/initramfs.hpp"
+#include "machine/backend/supervisor.hpp"
+
+namespace roost::machine {
+namespace {
+
+// Emulated, on a crowded host, these can take many times their usual few seconds.
+constexpr Duration boot_patience = 180s;
+constexpr Duration wake_patience = 60s;
+
+/// Only the blocks that the file system needs are written, about a megabyte. The features are named, so that a newer
+/// mke2fs cannot turn on one that the guest's kernel lacks.
+void format_disk(const fs::path& file, Bytes size) {
+  check(::ftruncate(Fd::open(file, O_WRONLY | O_CREAT).get(), size.count), "make a disk of {}", to_string(size));
+  run_program({.argv = {"mke2fs", "-q", "-F", "-b", "4096", "-I", "256", "-i", "16384", "-m", "0", "-O",
+                        "none,has_journal,ext_attr,dir_index,filetype,extent,64bit,flex_bg,sparse_super,sparse_super2,"
+                        "large_file,huge_file,dir_nlink,extra_isize,metadata_csum",
+                        "-E", "assume_storage_prezeroed=1,nodiscard,num_backup_sb=1,root_owner=0:0", file}});
+}
+
+Task<> boot_and_save(Backend& backend, Plan plan) {
+  co_await backend.boot(plan);
+  const auto guest = co_await reach(backend, plan.files, BootId::generate(), boot_patience);
+  co_await backend.save(plan.files);
+}
+
+}  // namespace
+
+Task<std::shared_ptr<Guest>> reach(Backend& backend, Files files, BootId boot, Duration patience) {
+  try {
+    co_return co_await within(patience, "its answer", Guest::connect(co_await backend.connect(files), boot));
+  } catch (const Error& error) {
+    fail(ErrorKind::unavailable, "the machine did not come up: {}{}", error.what(), last_words(files));
+  }
+}
+
+Plan Launcher::plan_for(const Files& files, const Record& record) const {
+  Plan plan{record.id.str(), files, record.spec.cpus, record.spec.ram, images_.path(record.base)};
+  for (const auto& volume : record.volumes) plan.volumes.push_back(images_.path(volume));
+  return plan;
+}
+
+Task<std::shared_ptr<Guest>> Launcher::start(Backend& backend, Files files, Record record) const {
+  const auto plan = plan_for(files, record);
+  if (record.generation == 0) co_await make_disk(files, record.spec.disk);
+
+  std::shared_ptr<Guest> guest;
+  if (backend.info().capabilities.frees_ram_when_paused && !record.spec.cold) {
+    guest = co_await start_from_template(backend, plan, record.boot.value());
+  }
+  if (!guest) {
+    co_await backend.boot(plan);
+    guest = co_await reach(backend, files, record.boot.value(), boot_patience);
+  }
+  const wire::Attach identity{sha256(record.id.str()).substr(0, 32), record.spec.volumes, record.spec.process_limit()};
+  co_await within(boot_patience, "mounting the machine's disk", guest->call(identity));
+  co_return guest;
+}
+
+Task<std::shared_ptr<Guest>> Launcher::resume(Backend& backend, Files files, Record record) const {
+  if (backend.info().capabilities.frees_ram_when_paused) co_await backend.restore(plan_for(files, record));
+  co_return co_await reach(backend, files, record.boot.value(), wake_patience);
+}
+
+Task<> Launcher::make_disk(Files files, Bytes size) const {
+  const auto blank = co_await cache_.make("disk", std::to_string(size.count), [size](const fs::path& folder) {
+    return offload([=] { format_disk(folder / "disk", size); });
+  });
+  co_await offload([&] {
+    make_private_folders(files.folder);
+    copy_sparse(blank / "disk", files.disk());
+    sync_path(files.disk());
+    sync_path(files.folder);
+  });
+}
+
+/// A guest that has booted and mounted the base image, but has no identity, disk or volumes.
+Task<fs::path> Launcher::make_template(Backend& backend, Plan plan) const {
+  const auto inputs =
+      fmt::format("{}; init {}; image {}; {} cpus; {} bytes", co_await backend.fingerprint(),
+                  image::init_digest().sha256, plan.base.filename().string(), plan.cpus, plan.ram.count);
+  co_return co_await cache_.make("template", inputs, [&](const fs::path& folder) {
+    log::info("booting a template with {} CPUs and {} of RAM", plan.cpus, to_string(plan.ram));
+    const Plan blank{"template", {folder}, plan.cpus, plan.ram, plan.base, {}, true};
+    return finally(boot_and_save(backend, blank), backend.destroy(blank.files));
+  });
+}
+
+/// Gives nothing if the template is damaged. It is then thrown away, and the next start makes another.
+Task<std::shared_ptr<Guest>> Launcher::start_from_template(Backend& backend, Plan plan, BootId boot) const {
+  const Files source{co_await make_template(backend, plan)};
+  try {
+    co_await offload([&] {
+      copy_sparse(source.ram(), plan.files.ram());
+      copy_sparse(source.device_state(), plan.files.device_state());
+      if (std::cmp_not_equal(fs::file_size(plan.files.ram()), plan.ram.count)) {
+        fail(ErrorKind::internal, "its RAM file has the wrong size");
+      }
+    });
+    co_await backend.restore(plan);
+    co_return co_await reach(backend, plan.files, boot, wake_patience);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::no_space) throw;
+    log::warn("the template {} is unusable: {}{}", source.folder.string(), error.what(), last_words(plan.files));
+  }
+  co_await backend.destroy(plan.files);
+  co_await offload([&] { cache_.discard(source.folder); });
+  co_return nullptr;
+}
+
+}  // namespace roost::machine

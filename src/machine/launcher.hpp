@@ -1,0 +1,34 @@
+#pragma once
+
+#include "image/image_store.hpp"
+#include "machine/backend/backend.hpp"
+#include "machine/guest.hpp"
+#include "machine/record.hpp"
+
+namespace roost::machine {
+
+/// Turns a record into a guest that answers. After any failure, the caller destroys what may be running.
+class Launcher {
+ public:
+  Launcher(const image::ImageStore& images, const image::ImageStore& cache) : images_(images), cache_(cache) {}
+
+  /// From the disk, which it first makes if the machine is new. Where it can, it restores a template and boots nothing.
+  Task<std::shared_ptr<Guest>> start(Backend& backend, Files files, Record record) const;
+
+  /// From the machine's own snapshot, whose seal must be broken already; or by thawing it.
+  Task<std::shared_ptr<Guest>> resume(Backend& backend, Files files, Record record) const;
+
+ private:
+  Plan plan_for(const Files& files, const Record& record) const;
+  Task<> make_disk(Files files, Bytes size) const;
+  Task<fs::path> make_template(Backend& backend, Plan plan) const;
+  Task<std::shared_ptr<Guest>> start_from_template(Backend& backend, Plan plan, BootId boot) const;
+
+  const image::ImageStore& images_;
+  const image::ImageStore& cache_;
+};
+
+/// Connects to what runs in `files`. An error quotes the console.
+Task<std::shared_ptr<Guest>> reach(Backend& backend, Files files, BootId boot, Duration patience);
+
+}  // namespace roost::machine

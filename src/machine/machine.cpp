@@ -1,0 +1,383 @@
+#include "machine/machine.hpp"
+
+#include "base/log.hpp"
+#include "machine/capacity.hpp"
+
+namespace roost::machine {
+namespace {
+
+/// For requests that write out all that the guest has cached.
+constexpr Duration sync_patience = 120s;
+
+std::string explain(SleepCause cause) {
+  switch (cause) {
+    case SleepCause::request: return "it was asked to pause";
+    case SleepCause::idle: return "it was idle";
+    case SleepCause::host_ram: return "it was idle, and the host was short of RAM";
+    case SleepCause::host_disk: return "the host's disk is nearly full";
+    case SleepCause::server_down: return "the server was shut down";
+  }
+  return {};
+}
+
+}  // namespace
+
+Machine::Machine(Services& services, Backend& backend, Record record)
+    : services_(services),
+      backend_(backend),
+      record_(std::move(record)),
+      files_{services.folder / record_.id.str()},
+      recovered_(record_.epoch == 0),
+      last_end_(record_.state == State::stopped ? record_.reason : "it was restarted") {}
+
+MachineInfo Machine::info() const {
+  MachineInfo info{record_.spec,        backend_.info(),    record_.id,         record_.state,     record_.reason,
+                   record_.base.sha256, record_.created_at, record_.changed_at, record_.expires_at};
+  info.processes = record_.spec.process_limit();
+  return info;
+}
+
+Hold Machine::hold() {
+  ++holds_;
+  return {this, [self = shared_from_this()](const void* /*machine*/) {
+            --self->holds_;
+            self->last_used_ = Clock::now();
+            self->load_.reset();
+          }};
+}
+
+bool Machine::takes_ram() const {
+  return waking_ || record_.state == State::running || (record_.state == State::paused && !has_snapshots());
+}
+
+// Waking
+
+Task<Access> Machine::use(Patience patience) {
+  auto held = hold();
+  const auto deadline = patience == Patience::some ? services_.capacity.deadline() : Clock::now();
+  const auto turn = co_await transitions_.lock();
+  co_await uncancellable(notice_loss());
+  co_await wake(deadline);
+  co_return Access{std::move(held), guest_, record_.boot.value()};
+}
+
+Task<Access> Machine::rejoin(BootId boot) {
+  auto held = hold();
+  while (true) {
+    auto turn = co_await transitions_.lock();
+    co_await uncancellable(notice_loss());
+    if (record_.boot != boot) fail(ErrorKind::gone, "the machine stopped: {}", last_end_);
+    if (guest_) co_return Access{std::move(held), guest_, boot};
+    try {
+      if (!paused_on_request_) co_await wake(Clock::now());
+    } catch (const Error& error) {
+      if (!is_lack_of_room(error) && record_.boot == boot) throw;
+    }
+    turn.reset();
+    if (record_.state == State::paused) co_await race(changed_.wait(), sleep_for(500ms));
+  }
+}
+
+void Machine::allow_wake() {
+  paused_on_request_ = false;
+  changed_.notify();
+}
+
+Task<> Machine::wake(Clock::time_point deadline) {
+  if (record_.state == State::removed) fail(ErrorKind::gone, "machine {} was removed: {}", record_.id, record_.reason);
+  if (record_.state == State::running) co_return;
+
+  co_await services_.capacity.admit(*this, deadline);
+  waking_ = true;
+  const auto resume_or_start = [&]() -> Task<> {
+    if (record_.state == State::paused) co_await resume();
+    if (record_.state == State::stopped) co_await start();
+  };
+  const std::shared_ptr<void> on_exit(nullptr, [this](void* /*nothing*/) { waking_ = false; });
+  co_await uncancellable(resume_or_start());
+}
+
+/// Leaves the machine running, or else stopped: the disk is whole without the snapshot.
+Task<> Machine::resume() {
+  auto flaw = co_await snapshot_flaw();
+  try {
+    if (!flaw) {
+      if (has_snapshots()) co_await offload([&] { break_seal(files_); });
+      crash_point("wake.unsealed");
+      co_await run_with(co_await services_.launcher.resume(backend_, files_, record_), record_);
+      co_return;
+    }
+  } catch (const Error& error) {
+    flaw = error.what();
+  }
+  co_await end("its paused processes were lost, because " + *flaw);
+}
+
+Task<> Machine::start() {
+  auto next = record_;
+  next.boot = BootId::generate();
+  next.volumes.clear();
+  for (const auto& volume : co_await services_.volumes.resolve(record_.owner, record_.spec.volumes)) {
+    next.volumes.push_back(volume.digest);
+  }
+  std::optional<Error> failure;
+  try {
+    auto guest = co_await services_.launcher.start(backend_, files_, next);
+    crash_point("start.launched");
+    co_await run_with(std::move(guest), next);
+    co_return;
+  } catch (const Error& error) {
+    failure = error;
+  }
+  co_await backend_.destroy(files_);
+  co_await offload([&] { discard_snapshot(files_); });
+  fail(failure->kind() == ErrorKind::no_space ? ErrorKind::no_space : ErrorKind::unavailable,
+       "machine {} could not start: {}", record_.id, failure->what());
+}
+
+Task<> Machine::run_with(std::shared_ptr<Guest> guest, Record next) {
+  if (next.state != State::running) {
+    next.reason = next.state == State::paused ? "it was woken" : "it was started";
+    next.state = State::running;
+    next.changed_at = now();
+    ++next.generation;
+    co_await save(next, true);
+  }
+  record_ = std::move(next);
+  guest_ = guest;
+  last_used_ = Clock::now();
+  allow_wake();
+  services_.background.spawn(watch(shared_from_this(), std::move(guest)));
+}
+
+Task<SealTerms> Machine::seal_terms() {
+  SealTerms terms{record_.generation, co_await backend_.fingerprint(), record_.volumes};
+  terms.drives.push_back(record_.base);
+  co_return terms;
+}
+
+Task<std::optional<std::string>> Machine::snapshot_flaw() {
+  if (!has_snapshots()) co_return backend_.is_alive(files_) ? std::nullopt : std::optional("the container is gone");
+  const auto terms = co_await seal_terms();
+  const auto flaw = co_await offload([&] { return check_seal(files_, terms); });
+  co_return flaw ? std::optional("the snapshot is unusable: " + *flaw) : std::nullopt;
+}
+
+// Sleeping
+
+Task<> Machine::sleep(SleepCause cause) {
+  const auto turn = co_await transitions_.lock();
+  co_await uncancellable(notice_loss());
+  if (holds_ > 0 && (cause == SleepCause::idle || cause == SleepCause::host_ram)) co_return;
+  if (cause == SleepCause::request) paused_on_request_ = true;
+
+  const bool must_free_ram = cause == SleepCause::host_ram || cause == SleepCause::server_down;
+  if (must_free_ram && !has_snapshots()) {
+    co_await uncancellable(shut_down(explain(cause)));
+  } else if (record_.state == State::running) {
+    co_await uncancellable(pause(explain(cause)));
+  }
+}
+
+Task<> Machine::pause(std::string reason) {
+  std::string failure;
+  try {
+    auto marked = record_;
+    marked.pausing = true;
+    co_await save(marked, false);
+  } catch (const Error& error) {
+    // On a full disk, pausing matters more than the note that explains a crash in the middle of it.
+    log::warn("machine {}: {}", record_.id, error.what());
+  }
+  try {
+    // The snapshot may be lost, or outdated by an upgrade, so the disk must be whole without it.
+    co_await within(sync_patience, "writing its disk", guest_->call(wire::Quiesce{}));
+    crash_point("pause.quiesced");
+    if (has_snapshots()) {
+      const auto terms = co_await seal_terms();
+      co_await backend_.save(files_);
+      crash_point("pause.saved");
+      co_await offload([&] { write_seal(files_, terms); });
+      crash_point("pause.sealed");
+    }
+    co_await disconnect();
+    co_await record_rest(State::paused, reason);
+    co_return;
+  } catch (const Error& error) {
+    failure = error.what();
+  }
+  co_await end("it could not be paused: " + failure);
+}
+
+Task<> Machine::stop(std::string reason) {
+  const auto turn = co_await transitions_.lock();
+  co_await uncancellable(notice_loss());
+  co_await uncancellable(shut_down(std::move(reason)));
+}
+
+Task<> Machine::stop_if_paused(std::string reason) {
+  const auto turn = co_await transitions_.lock();
+  if (record_.state == State::paused && holds_ == 0) co_await uncancellable(end(std::move(reason)));
+}
+
+/// A paused machine is not woken for this: its disk was made whole when it paused.
+Task<> Machine::shut_down(std::string reason) {
+  if (record_.state == State::stopped || record_.state == State::removed) co_return;
+  try {
+    if (guest_) co_await within(sync_patience, "shutting down", guest_->call(wire::Shutdown{}));
+  } catch (const Error& error) {
+    log::warn("machine {} did not shut down in order: {}", record_.id, error.what());
+  }
+  co_await end(std::move(reason));
+}
+
+/// Whatever state it is in, only the disk remains.
+Task<> Machine::end(std::string reason) {
+  co_await disconnect();
+  co_await backend_.destroy(files_);
+  co_await offload([&] {
+    discard_snapshot(files_);
+    if (fs::exists(files_.disk())) sync_path(files_.disk());
+  });
+  record_.boot.reset();
+  last_end_ = reason;
+  co_await record_rest(State::stopped, std::move(reason));
+}
+
+Task<> Machine::remove(std::string reason) {
+  const auto turn = co_await transitions_.lock();
+  if (record_.state != State::removed) co_await uncancellable(erase(std::move(reason)));
+}
+
+/// The row goes last, so a crash leaves no files that nobody knows of.
+Task<> Machine::erase(std::string reason) {
+  record_.boot.reset();
+  last_end_ = reason;
+  if (record_.state != State::removed) co_await record_rest(State::removed, std::move(reason));
+  crash_point("remove.recorded");
+  co_await disconnect();
+  co_await backend_.destroy(files_);
+  co_await offload([&] { remove_tree(files_.folder); });
+  co_await services_.database.write([&](store::Transaction& sql) { delete_record(sql, record_); });
+}
+
+Task<> Machine::disconnect() {
+  load_.reset();
+  busy_ = false;
+  if (const auto guest = std::exchange(guest_, nullptr)) co_await guest->close();
+}
+
+/// The machine is at rest whether or not the row can be written; a later server finds that out from its files.
+Task<> Machine::record_rest(State state, std::string reason) {
+  auto next = record_;
+  next.state = state;
+  next.reason = std::move(reason);
+  next.changed_at = now();
+  next.pausing = false;
+  try {
+    co_await save(next, true);
+  } catch (const Error& error) {
+    log::warn("machine {}: {}", record_.id, error.what());
+  }
+  record_ = std::move(next);
+  changed_.notify();
+}
+
+Task<> Machine::save(Record record, bool announce) {
+  co_await services_.database.write([&](store::Transaction& sql) {
+    update_record(sql, record);
+    if (announce) services_.observer.on_state(sql, record);
+  });
+  if (announce) log::info("machine {} is {}: {}", record.id, to_string(record.state), record.reason);
+}
+
+// Faults
+
+Task<> Machine::recover() {
+  const auto turn = co_await transitions_.lock();
+  co_await uncancellable(notice_loss());
+}
+
+/// Brings the record in line with what really runs, before anything is decided from it.
+Task<> Machine::notice_loss() {
+  if (!std::exchange(recovered_, true)) co_await reconcile();
+  if (!guest_ || !guest_->failure()) co_return;
+  const auto failure = *guest_->failure();
+  co_await end(failure.kind() == ErrorKind::disconnected
+                   ? "its process ended unexpectedly"
+                   : fmt::format("it broke the channel's protocol: {}", failure.what()));
+}
+
+Task<> Machine::reconcile() {
+  if (record_.state == State::removed) co_return co_await erase(record_.reason);
+  if (record_.state == State::stopped) {
+    // A start that was interrupted.
+    co_await backend_.destroy(files_);
+    co_return co_await offload([&] { discard_snapshot(files_); });
+  }
+
+  const bool alive = backend_.is_alive(files_);
+  if (record_.state == State::running && alive && !record_.pausing) {
+    std::string failure;
+    try {
+      co_return co_await run_with(co_await reach(backend_, files_, record_.boot.value(), 60s), record_);
+    } catch (const Error& error) {
+      failure = error.what();
+    }
+    co_return co_await end("the restarted server could not adopt it: " + failure);
+  }
+
+  if (has_snapshots()) co_await backend_.destroy(files_);
+  const auto flaw = co_await snapshot_flaw();
+  if (record_.state == State::paused) {
+    if (flaw) co_await end("its paused processes were lost, because " + *flaw);
+  } else if (has_snapshots() && !flaw) {
+    co_await record_rest(State::paused, "the server stopped just as it had paused");
+  } else {
+    co_await end(record_.pausing ? "the server stopped in the middle of pausing it"
+                                 : "its process ended while no server was running");
+  }
+}
+
+Task<> Machine::abandon() {
+  const auto turn = co_await transitions_.lock();
+  co_await disconnect();
+}
+
+Task<> Machine::watch(std::shared_ptr<Machine> self, std::shared_ptr<Guest> guest) {
+  co_await race(guest->until_closed(), self->relay_limits(*guest));
+  co_await self->recover();
+}
+
+Task<> Machine::relay_limits(Guest& guest) {
+  try {
+    while (true) {
+      const auto hit = co_await guest.call(wire::AwaitLimit{});
+      const auto record = record_;
+      co_await services_.database.write(
+          [&](store::Transaction& sql) { services_.observer.on_limit(sql, record, hit.limit); });
+      // A guest must not be able to fill the log with these.
+      co_await sleep_for(5s);
+    }
+  } catch (const Error& error) {
+    if (!guest.failure()) log::warn("machine {} no longer reports its limits: {}", record_.id, error.what());
+  }
+  co_await forever();
+}
+
+Task<bool> Machine::sample_load() {
+  const auto guest = guest_;
+  if (!guest) co_return false;
+  const auto load = co_await within(30s, "asking for the machine's load", guest->call(wire::GetLoad{}));
+  if (guest != guest_) co_return false;
+
+  const LoadSample sample{Clock::now(),
+                          std::chrono::microseconds(std::clamp<std::int64_t>(load.cpu_microseconds, 0, 1LL << 52))};
+  const auto earlier = std::exchange(load_, sample);
+  if (!earlier) co_return false;
+  busy_ = sample.used - earlier->used > (sample.time - earlier->time) / 10;
+  if (busy_) last_used_ = sample.time;
+  co_return true;
+}
+
+}  // namespace roost::machine

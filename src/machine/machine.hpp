@@ -1,0 +1,144 @@
+#pragma once
+
+#include <memory>
+
+#include "image/volumes.hpp"
+#include "machine/launcher.hpp"
+#include "machine/seal.hpp"
+
+namespace roost::machine {
+
+class Capacity;
+class Machine;
+
+/// How a higher folder hears of machines. Each call is part of the transaction that records the change.
+struct Observer {
+  std::function<void(store::Transaction&, const Record&)> on_state;
+  std::function<void(store::Transaction&, const Record&, wire::Limit)> on_limit;
+};
+
+/// What all machines share.
+struct Services {
+  fs::path folder;
+  store::Database& database;
+  image::Volumes& volumes;
+  const Launcher& launcher;
+  Capacity& capacity;
+  const Observer& observer;
+  Scope& background;
+};
+
+struct MachineInfo : Spec, BackendInfo {
+  MachineId id;
+  State state = State::stopped;
+  std::string reason;
+  std::string image_digest;
+  Time created_at;
+  Time changed_at;
+  std::optional<Time> expires_at;
+};
+BOOST_DESCRIBE_STRUCT(MachineInfo, (Spec, BackendInfo),
+                      (id, state, reason, image_digest, created_at, changed_at, expires_at))
+
+/// While one exists, its machine is not idle.
+using Hold = std::shared_ptr<const void>;
+
+/// A way into a running machine. A pause or a stop that someone asks for can still end it.
+struct Access {
+  Hold hold;
+  std::shared_ptr<Guest> guest;
+  BootId boot;
+};
+
+enum class SleepCause { request, idle, host_ram, host_disk, server_down };
+
+/// Whether a wake waits a while for the host to have RAM.
+enum class Patience { none, some };
+
+/// One machine's lifecycle. Changes of state take turns, and each runs to its end even if its caller is cancelled.
+class Machine : public std::enable_shared_from_this<Machine> {
+ public:
+  Machine(Services& services, Backend& backend, Record record);
+
+  const Record& record() const { return record_; }
+  const Files& files() const { return files_; }
+  MachineInfo info() const;
+  Hold hold();
+
+  /// Wakes or starts it. Throws `busy` or `no_space` if the host has no room.
+  Task<Access> use(Patience patience = Patience::some);
+
+  /// For work that was under way in `boot`. It waits while the host has no room, and while the machine is paused
+  /// because someone asked for that. Throws `gone` once those processes no longer exist.
+  Task<Access> rejoin(BootId boot);
+
+  /// Lets rejoin() wake it after all: someone has a use for it again.
+  void allow_wake();
+
+  /// Pauses it. A backend that would keep its RAM stops it instead, if the cause is that the RAM must be freed.
+  Task<> sleep(SleepCause cause);
+  Task<> stop(std::string reason);
+  Task<> stop_if_paused(std::string reason);
+  Task<> remove(std::string reason);
+
+  /// At the server's start: adopts what still runs, and cleans up after what was interrupted.
+  Task<> recover();
+
+  /// At the server's end: lets go of the channel, and leaves the machine as it is.
+  Task<> abandon();
+
+  bool takes_ram() const;
+  bool is_idle() const { return holds_ == 0 && !busy_ && !transitions_.is_locked(); }
+  Clock::time_point last_used() const { return last_used_; }
+
+  /// Asks the guest how hard it has worked since the last call. False if there is no earlier sample to compare with.
+  Task<bool> sample_load();
+
+ private:
+  struct LoadSample {
+    Clock::time_point time;
+    std::chrono::microseconds used;
+  };
+
+  bool has_snapshots() const { return backend_.info().capabilities.frees_ram_when_paused; }
+  Task<SealTerms> seal_terms();
+  Task<std::optional<std::string>> snapshot_flaw();
+
+  // Each of these needs the turn.
+  Task<> wake(Clock::time_point deadline);
+  Task<> resume();
+  Task<> start();
+  Task<> run_with(std::shared_ptr<Guest> guest, Record next);
+  Task<> pause(std::string reason);
+  Task<> shut_down(std::string reason);
+  Task<> end(std::string reason);
+  Task<> notice_loss();
+  Task<> erase(std::string reason);
+  Task<> reconcile();
+  Task<> disconnect();
+  Task<> record_rest(State state, std::string reason);
+  Task<> save(Record record, bool announce);
+
+  static Task<> watch(std::shared_ptr<Machine> self, std::shared_ptr<Guest> guest);
+  Task<> relay_limits(Guest& guest);
+
+  Services& services_;
+  Backend& backend_;
+  Record record_;
+  Files files_;
+  std::shared_ptr<Guest> guest_;
+  Mutex transitions_;
+  Condition changed_;
+
+  bool recovered_ = false;
+  bool waking_ = false;
+  bool paused_on_request_ = false;
+  std::string last_end_;  ///< Why the last boot ended.
+
+  int holds_ = 0;
+  bool busy_ = false;
+  Clock::time_point last_used_ = Clock::now();
+  std::optional<LoadSample> load_;
+};
+
+}  // namespace roost::machine

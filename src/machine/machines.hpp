@@ -1,0 +1,58 @@
+#pragma once
+
+#include "machine/backends.hpp"
+#include "machine/housekeeper.hpp"
+
+namespace roost::machine {
+
+/// All the machines of this host.
+class Machines {
+ public:
+  struct Parts {
+    fs::path folder;
+    store::Database& database;
+    const image::ImageStore& images;
+    const image::ImageStore& cache;
+    image::Volumes& volumes;
+    const Backends& backends;
+  };
+
+  Machines(const Parts& parts, const Policy& policy, Observer observer);
+
+  /// Takes over what an earlier server left. It returns at once; a machine's first use waits for its recovery.
+  Task<> open();
+
+  /// Makes a machine and starts it. If it cannot start, nothing is left of it.
+  Task<std::shared_ptr<Machine>> create(UserId owner, Spec spec);
+
+  /// For a caller that makes a machine in a transaction of its own: the record is checked first, and then inserted. The
+  /// machine is stopped, and has no files until it starts.
+  Task<Record> prepare(UserId owner, Spec spec);
+  void insert(store::Transaction& sql, const Record& record);
+
+  /// Null if there is none, or it is someone else's.
+  std::shared_ptr<Machine> find(const UserId& owner, const MachineId& id) const;
+  std::shared_ptr<Machine> get(const UserId& owner, const MachineId& id) const;
+  std::vector<MachineInfo> list(const UserId& owner) const;
+
+  const Capacity& capacity() const { return capacity_; }
+
+  enum class Farewell { put_to_sleep, leave_running };
+  Task<> close(Farewell farewell);
+
+ private:
+  void add(Record record);
+
+  Parts parts_;
+  Policy policy_;
+  Observer observer_;
+  MachineMap machines_;
+  Launcher launcher_{parts_.images, parts_.cache};
+  Capacity capacity_{machines_, policy_, parts_.folder};
+  Housekeeper housekeeper_{machines_, capacity_, policy_};
+  Scope housekeeping_;
+  Scope background_;
+  Services services_{parts_.folder, parts_.database, parts_.volumes, launcher_, capacity_, observer_, background_};
+};
+
+}  // namespace roost::machine

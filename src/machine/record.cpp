@@ -1,0 +1,59 @@
+#include "machine/record.hpp"
+
+namespace roost::machine {
+
+store::Schema schema() {
+  return {"machine", {R"(
+    CREATE TABLE machines (
+      id TEXT PRIMARY KEY,
+      owner_id TEXT NOT NULL REFERENCES users (id),
+      backend TEXT NOT NULL,
+      spec TEXT NOT NULL,
+      base TEXT NOT NULL,
+      created_at BIGINT NOT NULL,
+      expires_at BIGINT,
+      state TEXT NOT NULL,
+      reason TEXT NOT NULL DEFAULT '',
+      changed_at BIGINT NOT NULL,
+      pausing BIGINT NOT NULL DEFAULT 0,
+      generation BIGINT NOT NULL DEFAULT 0,
+      boot TEXT,
+      volumes TEXT NOT NULL DEFAULT '[]',
+      epoch BIGINT NOT NULL DEFAULT 0);
+  )"}};
+}
+
+void insert_record(store::Transaction& sql, const Record& record) {
+  sql.execute(
+      "INSERT INTO machines (id, owner_id, backend, spec, base, created_at, expires_at, state, changed_at)"
+      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      record.id, record.owner, record.backend, record.spec, record.base.sha256, record.created_at, record.expires_at,
+      record.state, record.changed_at);
+}
+
+void update_record(store::Transaction& sql, const Record& record) {
+  const auto changed = sql.execute(
+      "UPDATE machines SET state = ?, reason = ?, changed_at = ?, pausing = ?, generation = ?, boot = ?, volumes = ?"
+      " WHERE id = ? AND epoch = ?",
+      record.state, record.reason, record.changed_at, record.pausing, record.generation, record.boot, record.volumes,
+      record.id, record.epoch);
+  if (changed == 0) fail(ErrorKind::conflict, "another server has taken over machine {}", record.id);
+}
+
+void delete_record(store::Transaction& sql, const Record& record) {
+  sql.execute("DELETE FROM machines WHERE id = ? AND epoch = ?", record.id, record.epoch);
+}
+
+std::vector<Record> claim_records(store::Transaction& sql) {
+  std::vector<Record> records;
+  for (const auto& row :
+       sql.query("UPDATE machines SET epoch = epoch + 1 RETURNING id, owner_id, backend, spec, base, created_at,"
+                 " expires_at, state, reason, changed_at, pausing, generation, boot, volumes, epoch")) {
+    auto& one = records.emplace_back();
+    row.read(one.id, one.owner, one.backend, one.spec, one.base.sha256, one.created_at, one.expires_at, one.state,
+             one.reason, one.changed_at, one.pausing, one.generation, one.boot, one.volumes, one.epoch);
+  }
+  return records;
+}
+
+}  // namespace roost::machine

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "image/image_store.hpp"
+#include "machine/spec.hpp"
+#include "store/database.hpp"
+
+namespace roost::machine {
+
+/// A machine's row.
+struct Record {
+  MachineId id;
+  UserId owner;
+  std::string backend;
+  Spec spec;
+  image::Digest base;  ///< Pinned for the machine's life: its disk is an overlay on exactly this.
+  Time created_at;
+  std::optional<Time> expires_at;
+
+  State state = State::stopped;
+  std::string reason;  ///< Why it is in that state.
+  Time changed_at;
+  bool pausing = false;
+
+  /// How many times the disk has been opened. At 0 it does not exist yet.
+  std::int64_t generation = 0;
+  std::optional<BootId> boot;
+  std::vector<image::Digest> volumes;  ///< Those of this boot.
+
+  /// Raised by each server that takes the machine over. A write with an older one is refused.
+  std::int64_t epoch = 0;
+};
+
+store::Schema schema();
+
+void insert_record(store::Transaction& sql, const Record& record);
+void update_record(store::Transaction& sql, const Record& record);
+void delete_record(store::Transaction& sql, const Record& record);
+
+/// Takes over every machine.
+std::vector<Record> claim_records(store::Transaction& sql);
+
+}  // namespace roost::machine
