@@ -1,0 +1,110 @@
+#include "api/router.hpp"
+
+#include <strings.h>
+
+namespace roost::api {
+namespace {
+
+std::optional<std::map<std::string, std::string>> match(const std::string& path,
+                                                        const std::vector<std::string>& segments) {
+  const auto pattern = split(path, '/');
+  if (pattern.size() != segments.size()) return std::nullopt;
+  std::map<std::string, std::string> variables;
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    if (pattern[at].starts_with('{')) {
+      variables[pattern[at].substr(1, pattern[at].size() - 2)] = segments[at];
+    } else if (pattern[at] != segments[at]) {
+      return std::nullopt;
+    }
+  }
+  return variables;
+}
+
+std::string bearer_token(const http::Head& head) {
+  const auto header = head.headers.find("Authorization").value_or("");
+  if (::strncasecmp(header.c_str(), "Bearer ", 7) != 0) {
+    fail(ErrorKind::unauthorized, "send a token as `Authorization: Bearer TOKEN`; `roost token create` makes one");
+  }
+  return std::string(trim(std::string_view(header).substr(7)));
+}
+
+}  // namespace
+
+std::optional<std::string> Call::query(std::string_view name) const {
+  const auto& query = request.target().query;
+  const auto found = query.find(name);
+  if (found == query.end()) return std::nullopt;
+  if (!is_utf8(found->second)) fail(ErrorKind::invalid, "{} is not valid UTF-8", name);
+  return found->second;
+}
+
+std::optional<std::int64_t> Call::count(std::string_view name) const {
+  const auto text = query(name);
+  if (!text) return std::nullopt;
+  if (const auto number = parse_count(*text)) return number;
+  fail(ErrorKind::invalid, "{} must be a whole number from 0 up, not '{}'", name, printable(*text, 40));
+}
+
+std::int64_t Call::limit() const {
+  const auto wanted = count("limit").value_or(100);
+  if (wanted < 1) fail(ErrorKind::invalid, "limit must be at least 1");
+  return std::min<std::int64_t>(wanted, 1000);
+}
+
+std::optional<std::string> Call::idempotency_key() const {
+  auto key = request.head().headers.find("Idempotency-Key");
+  if (key && (key->empty() || *key != printable(*key, 255))) {
+    fail(ErrorKind::invalid, "an Idempotency-Key is text of 1 to 255 bytes");
+  }
+  return key;
+}
+
+Task<Json> Call::json_body() const {
+  const auto text = co_await request.read_body(mebibytes(1));
+  co_return text.empty() ? JsonObject() : parse_json(text);
+}
+
+Route& Route::query(std::string name, std::string description) {
+  parameters.push_back({"query", std::move(name), std::move(description)});
+  return *this;
+}
+
+Route& Route::header(std::string name, std::string description) {
+  parameters.push_back({"header", std::move(name), std::move(description)});
+  return *this;
+}
+
+Route& Route::takes(const char* media_type, const JsonObject& schema) {
+  request_content[media_type] = JsonObject{{"schema", schema}};
+  return *this;
+}
+
+Route& Route::gives(const char* media_type, const JsonObject& schema) {
+  response_content[media_type] = JsonObject{{"schema", schema}};
+  return *this;
+}
+
+Route& Router::add(std::string method, const std::string& path, std::string summary) {
+  return routes_.emplace_back(Route{std::move(method), "/api/v1" + path, std::move(summary)});
+}
+
+Task<http::Response> Router::dispatch(http::Request& request) const {
+  const auto caller = co_await accounts_.authenticate(bearer_token(request.head()));
+  std::vector<std::string> allowed;
+  for (const auto& route : routes_) {
+    auto variables = match(route.path, request.target().segments);
+    if (!variables) continue;
+    if (route.method == request.head().method) {
+      Call call{request, caller, std::move(*variables)};
+      co_return co_await route.handler(call);
+    }
+    allowed.push_back(route.method);
+  }
+  if (allowed.empty()) fail(ErrorKind::not_found, "there is no such route; /api/v1/openapi.json describes them all");
+
+  auto response = http::problem_response({ErrorKind::invalid, "this route takes only " + join(allowed, ", ")}, 405);
+  response.headers.add("Allow", join(allowed, ", "));
+  co_return response;
+}
+
+}  // namespace roost::api

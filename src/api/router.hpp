@@ -1,0 +1,101 @@
+#pragma once
+
+#include <deque>
+
+#include "api/schema.hpp"
+#include "http/server.hpp"
+#include "identity/accounts.hpp"
+
+namespace roost::api {
+
+/// One authenticated request.
+struct Call {
+  http::Request& request;
+  identity::Caller caller;
+  std::map<std::string, std::string> path;
+
+  template <class IdType>
+  IdType id(const std::string& name = "id") const {
+    return IdType::parse(path.at(name));
+  }
+
+  std::optional<std::string> query(std::string_view name) const;
+  std::optional<std::int64_t> count(std::string_view name) const;
+
+  /// The `limit` of a list: 100 by default, and at most 1000.
+  std::int64_t limit() const;
+  std::optional<std::string> idempotency_key() const;
+
+  /// An empty body is an empty object. An unknown field is an error.
+  template <class T>
+  Task<T> body() const {
+    co_return from_json<T>(co_await json_body(), UnknownFields::refuse);
+  }
+
+ private:
+  Task<Json> json_body() const;
+};
+
+/// A route, with all that the OpenAPI document says of it.
+struct Route {
+  using Handler = std::function<Task<http::Response>(Call&)>;
+
+  struct Parameter {
+    std::string place;
+    std::string name;
+    std::string description;
+  };
+
+  std::string method;
+  std::string path;
+  std::string summary;
+  std::vector<Parameter> parameters;
+  JsonObject request_content;
+  JsonObject response_content;
+  int status = 200;
+  Handler handler;
+
+  Route& query(std::string name, std::string description);
+  Route& header(std::string name, std::string description);
+  Route& takes(const char* media_type, const JsonObject& schema = {});
+  Route& gives(const char* media_type, const JsonObject& schema = {});
+  void handle(Handler action) { handler = std::move(action); }
+
+  template <class T>
+  Route& takes() {
+    return takes("application/json", schema_of<T>());
+  }
+
+  /// For a handler that gives a value, which is sent as JSON.
+  template <class Action>
+  void reply(Action action, int success = 200) {
+    using Value = typename std::invoke_result_t<Action, Call&>::value_type;
+    status = success;
+    gives("application/json", schema_of<Value>());
+    handle([action, success](Call& call) -> Task<http::Response> {
+      co_return http::json_response(to_json(co_await action(call)), success);
+    });
+  }
+};
+
+/// The reply of a route that has nothing to say.
+struct Nothing {};
+BOOST_DESCRIBE_STRUCT(Nothing, (), ())
+
+class Router {
+ public:
+  explicit Router(identity::Accounts& accounts) : accounts_(accounts) {}
+
+  /// `path` follows /api/v1, and has its variables in braces.
+  Route& add(std::string method, const std::string& path, std::string summary);
+  const std::deque<Route>& routes() const { return routes_; }
+
+  /// Checks the token before anything else, so no route can be left open by mistake.
+  Task<http::Response> dispatch(http::Request& request) const;
+
+ private:
+  identity::Accounts& accounts_;
+  std::deque<Route> routes_;
+};
+
+}  // namespace roost::api

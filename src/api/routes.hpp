@@ -1,0 +1,41 @@
+#pragma once
+
+// One function, in one file, for each resource. What they are given must outlive the router.
+
+#include "api/router.hpp"
+#include "session/sessions.hpp"
+
+namespace roost::api {
+
+struct ServerAddress {
+  std::string url;
+  int pid = 0;
+};
+BOOST_DESCRIBE_STRUCT(ServerAddress, (), (url, pid))
+
+struct ServerStatus : ServerAddress, machine::IsolationReport {
+  std::string version;
+  machine::CapacityReport capacity;
+};
+BOOST_DESCRIBE_STRUCT(ServerStatus, (ServerAddress, machine::IsolationReport), (version, capacity))
+
+std::string version();
+
+void add_server_routes(Router& router, const ServerAddress& address, const machine::Backends& backends,
+                       const machine::Machines& machines, const std::function<void()>& shut_down);
+void add_session_routes(Router& router, session::Sessions& sessions, const std::string& default_agent);
+void add_event_routes(Router& router, session::Sessions& sessions, session::EventLog& log);
+void add_machine_routes(Router& router, machine::Machines& machines);
+void add_command_routes(Router& router, machine::Machines& machines);
+void add_file_routes(Router& router, machine::Machines& machines);
+void add_image_routes(Router& router, const image::ImageStore& images, image::Volumes& volumes,
+                      const machine::Machines& machines);
+void add_token_routes(Router& router, identity::Accounts& accounts);
+
+/// Describes the routes that the router has when it is asked.
+void add_openapi_route(Router& router);
+
+/// The caller's machine that the path names.
+std::shared_ptr<machine::Machine> machine_of(const Call& call, const machine::Machines& machines);
+
+}  // namespace roost::api

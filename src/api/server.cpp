@@ -1,0 +1,21 @@
+#include "api/routes.hpp"
+
+namespace roost::api {
+
+void add_server_routes(Router& router, const ServerAddress& address, const machine::Backends& backends,
+                       const machine::Machines& machines, const std::function<void()>& shut_down) {
+  router.add("GET", "/server", "The isolation in force and why, and the host's room")
+      .reply([&](Call& /*call*/) -> Task<ServerStatus> {
+        co_return ServerStatus{address, backends.chosen(), version(), machines.capacity().report()};
+      });
+
+  router.add("POST", "/server/shutdown", "Put the machines to sleep, then stop the server (administrators)")
+      .gives("application/json", schema_of<ServerAddress>())
+      .handle([&address, shut_down](Call& call) -> Task<http::Response> {
+        call.caller.require_administrator();
+        shut_down();
+        co_return http::json_response(to_json(address));
+      });
+}
+
+}  // namespace roost::api

@@ -1,0 +1,61 @@
+#include "api/paging.hpp"
+#include "api/routes.hpp"
+
+namespace roost::api {
+namespace {
+
+struct Message {
+  std::string text;
+};
+BOOST_DESCRIBE_STRUCT(Message, (), (text))
+
+Route& idempotent(Route& route) {
+  return route.header("Idempotency-Key", "A repeat with the same key gets the first reply, and has no effect.");
+}
+
+}  // namespace
+
+void add_session_routes(Router& router, session::Sessions& sessions, const std::string& default_agent) {
+  using namespace session;
+
+  idempotent(router.add("POST", "/sessions", "Make a session, with a machine that starts at its first use"))
+      .takes<SessionRequest>()
+      .reply(
+          [&sessions, default_agent](Call& call) -> Task<NewSession> {
+            auto request = co_await call.body<SessionRequest>();
+            if (request.agent.empty()) request.agent = default_agent;
+            co_return co_await sessions.create(call.caller.user, request, call.idempotency_key());
+          },
+          201);
+
+  paged(router.add("GET", "/sessions", "List sessions, newest first"))
+      .reply([&](Call& call) -> Task<store::Page<SessionInfo>> {
+        co_return make_page(call, co_await sessions.list(call.caller.user, start_of_page(call), call.limit() + 1));
+      });
+
+  router.add("GET", "/sessions/{id}", "Describe a session").reply([&](Call& call) {
+    return sessions.get(call.caller.user, call.id<SessionId>());
+  });
+
+  router.add("DELETE", "/sessions/{id}", "Remove a session, its log and its machine")
+      .reply([&](Call& call) -> Task<Nothing> {
+        co_await sessions.remove(call.caller.user, call.id<SessionId>());
+        co_return Nothing{};
+      });
+
+  idempotent(router.add("POST", "/sessions/{id}/messages", "Send a message; it is on disk before the reply"))
+      .takes<Message>()
+      .reply(
+          [&](Call& call) -> Task<Receipt> {
+            const auto message = co_await call.body<Message>();
+            co_return co_await sessions.post(call.caller.user, call.id<SessionId>(), message.text,
+                                             call.idempotency_key());
+          },
+          201);
+
+  router.add("POST", "/sessions/{id}/cancel", "Ask the turn in progress to end").reply([&](Call& call) {
+    return sessions.cancel(call.caller.user, call.id<SessionId>());
+  });
+}
+
+}  // namespace roost::api

@@ -1,0 +1,34 @@
+#include "api/paging.hpp"
+#include "api/routes.hpp"
+
+namespace roost::api {
+namespace {
+
+struct TokenRequest {
+  std::string name;
+};
+BOOST_DESCRIBE_STRUCT(TokenRequest, (), (name))
+
+}  // namespace
+
+void add_token_routes(Router& router, identity::Accounts& accounts) {
+  router.add("POST", "/tokens", "Make a token; it is shown this once")
+      .takes<TokenRequest>()
+      .reply(
+          [&](Call& call) -> Task<identity::NewToken> {
+            co_return co_await accounts.create_token(call.caller.user, (co_await call.body<TokenRequest>()).name);
+          },
+          201);
+
+  paged(router.add("GET", "/tokens", "List tokens, newest first"))
+      .reply([&](Call& call) -> Task<store::Page<identity::TokenInfo>> {
+        co_return make_page(call, co_await accounts.list_tokens(call.caller.user));
+      });
+
+  router.add("DELETE", "/tokens/{id}", "Revoke a token").reply([&](Call& call) -> Task<Nothing> {
+    co_await accounts.revoke_token(call.caller.user, call.id<TokenId>());
+    co_return Nothing{};
+  });
+}
+
+}  // namespace roost::api

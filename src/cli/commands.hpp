@@ -1,0 +1,21 @@
+#pragma once
+
+// One function, in one file, for each noun.
+
+#include "cli/invocation.hpp"
+
+namespace roost::cli {
+
+void add_server_commands(std::vector<Command>& commands);
+void add_doctor_command(std::vector<Command>& commands);
+void add_session_commands(std::vector<Command>& commands);
+void add_machine_commands(std::vector<Command>& commands);
+void add_exec_commands(std::vector<Command>& commands);
+void add_image_commands(std::vector<Command>& commands);
+void add_token_commands(std::vector<Command>& commands);
+
+/// `run` and `machine create` share the options that shape a machine.
+std::vector<Option> with_machine_options(std::vector<Option> options);
+JsonObject machine_spec(const Invocation& invocation);
+
+}  // namespace roost::cli

@@ -1,0 +1,23 @@
+#include <fcntl.h>
+
+#include <csignal>
+
+#include "cli/commands.hpp"
+#include "cli/parser.hpp"
+
+int main(int argc, char** argv) {
+  using namespace roost::cli;
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
+  // A standard stream that was closed must not become the next file that we open.
+  for (const int number : {0, 1, 2}) {
+    if (::fcntl(number, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+
+  std::vector<Command> commands;
+  for (const auto add : {add_server_commands, add_doctor_command, add_session_commands, add_machine_commands,
+                         add_exec_commands, add_image_commands, add_token_commands}) {
+    add(commands);
+  }
+  return run(commands, {argv + 1, argv + argc});
+}

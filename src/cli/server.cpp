@@ -1,0 +1,79 @@
+#include "server/server.hpp"
+#include "base/process.hpp"
+#include "cli/client.hpp"
+#include "cli/commands.hpp"
+#include "cli/local_server.hpp"
+#include "cli/output.hpp"
+
+namespace roost::cli {
+namespace {
+
+struct Setting {
+  const char* key;
+  const char* value;
+  const char* help;
+};
+
+constexpr std::array<Setting, 10> settings{{
+    {"listen", "ADDRESS", "Where to listen; port 0 picks a free one [127.0.0.1:7420]"},
+    {"backend", "NAME", "auto, qemu or container; auto is always a virtual machine [auto]"},
+    {"agent", "NAME", "The agent of a session that names none"},
+    {"idle_pause", "TIME", "Pause a machine that is idle for this long; 0 is never [60s]"},
+    {"idle_stop", "TIME", "Stop a machine that is paused for this long; 0 is never [7d]"},
+    {"lifetime", "TIME", "Of a disposable machine that names none [1h]"},
+    {"ram_limit", "SIZE", "For all machines that are awake [7/8 of the host's RAM]"},
+    {"start_wait", "TIME", "How long a start waits for RAM [30s]"},
+    {"disk_reserve", "SIZE", "Kept free for the database, on top of room for the machines' RAM [256M]"},
+    {"output_quota", "SIZE", "How much output a session keeps [2G]"},
+}};
+
+Task<int> up(const Invocation& invocation) {
+  server::Flags flags;
+  for (const auto& setting : settings) {
+    if (const auto value = invocation.find(server::flag_for(setting.key))) flags[setting.key] = *value;
+  }
+  const auto home = server::Home::from_environment();
+  if (const auto report = invocation.count("--report-to")) {
+    co_await serve_detached(home, flags, Fd(static_cast<int>(*report)));
+    co_return 0;
+  }
+
+  const auto announce = [&](const api::ServerAddress& address) {
+    print_result(invocation, to_json(address), fmt::format("Roost is up at {} (process {})", address.url, address.pid));
+  };
+  const auto loaded = co_await prepare_home(home, flags);
+  if (invocation.has("--detach")) {
+    announce(co_await start_detached(home, flags));
+  } else {
+    co_await server::run_server(home, loaded, announce);
+  }
+  co_return 0;
+}
+
+Task<int> down(const Invocation& invocation) {
+  if (!is_remote() && !server::Home::from_environment().running_server()) {
+    const auto home = server::Home::from_environment();
+    if (!home.has_live_machines()) {
+      say("No server is running.");
+      print_result(invocation, JsonObject{{"url", nullptr}, {"pid", nullptr}});
+      co_return 0;
+    }
+    // A server that crashed or was terminated left machines running, and only a server can put them to sleep.
+    co_await start_detached(home, {{"listen", "127.0.0.1:0"}});
+  }
+  const auto reply = co_await call("POST", "/server/shutdown");
+  if (!is_remote()) co_await until_process_ends(from_json<api::ServerAddress>(reply).pid);
+  print_result(invocation, reply, is_remote() ? "Roost is going down." : "Roost is down, and its machines are asleep.");
+  co_return 0;
+}
+
+}  // namespace
+
+void add_server_commands(std::vector<Command>& commands) {
+  std::vector<Option> options{{"--detach", "Run it in the background"}, {"--report-to FD", ""}};
+  for (const auto& [key, value, help] : settings) options.push_back({server::flag_for(key) + " " + value, help});
+  commands.push_back({"up", "Start the server", options, up});
+  commands.push_back({"down", "Put the machines to sleep, then stop the server", {}, down});
+}
+
+}  // namespace roost::cli

@@ -1,0 +1,66 @@
+#include "server/home.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "machine/backend/supervisor.hpp"
+
+namespace roost::server {
+
+std::optional<std::string> environment(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
+}
+
+fs::path own_executable() {
+  return fs::read_symlink("/proc/self/exe");
+}
+
+Home Home::from_environment() {
+  fs::path root;
+  if (const auto chosen = environment("ROOST_HOME")) {
+    root = *chosen;
+  } else if (const auto data = environment("XDG_DATA_HOME")) {
+    root = fs::path(*data) / "roost";
+  } else if (const auto user = environment("HOME")) {
+    root = fs::path(*user) / ".local/share/roost";
+  } else {
+    fail(ErrorKind::invalid, "there is nowhere to keep Roost's state; set ROOST_HOME");
+  }
+  root = fs::absolute(root).lexically_normal();
+  if (!root.has_filename()) root = root.parent_path();
+  return {root, environment("ROOST_IMAGES").value_or(root / "images")};
+}
+
+image::ImageStore Home::cache() const {
+  return ::access(images_.root().c_str(), W_OK) == 0 ? images_ : image::ImageStore(root_ / "cache");
+}
+
+void Home::create() const {
+  make_private_folders(root_);
+  // One that was made for us is closed too; but not a folder such as /tmp, which others need.
+  if ((fs::status(root_).permissions() & fs::perms::sticky_bit) == fs::perms::none) ::chmod(root_.c_str(), 0700);
+}
+
+void Home::prepare_images(const image::Progress& progress) const {
+  // A build leaves its images beside its binary. They are linked or copied in, so machines outlive the checkout.
+  const auto built = own_executable().parent_path().parent_path() / "images";
+  const bool has_seed = ::access((built / "names").c_str(), R_OK) == 0;
+  image::ensure_defaults(images_, has_seed ? std::optional(image::ImageStore(built)) : std::nullopt, progress);
+}
+
+std::optional<api::ServerAddress> Home::running_server() const {
+  if (!is_locked(lock_file())) return std::nullopt;
+  const auto text = read_file_if_present(address_file());
+  return text ? std::optional(decode<api::ServerAddress>(*text)) : std::nullopt;
+}
+
+bool Home::has_live_machines() const {
+  if (!fs::exists(machines_folder())) return false;
+  return std::ranges::any_of(fs::directory_iterator(machines_folder()),
+                             [](const auto& entry) { return machine::Supervisor::is_alive({entry.path()}); });
+}
+
+}  // namespace roost::server

@@ -1,0 +1,155 @@
+#include "server/server.hpp"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/shell.hpp"
+#include "base/log.hpp"
+#include "http/tcp.hpp"
+#include "server/logging.hpp"
+#include "session/schema.hpp"
+#include "store/sqlite.hpp"
+
+namespace roost::server {
+namespace {
+
+using Farewell = machine::Machines::Farewell;
+
+Task<Fd> lock_home(const Home& home) {
+  // A client that is checking for a server holds the lock for a moment, and so does a server that was just killed.
+  for (const auto deadline = Clock::now() + 2s; Clock::now() < deadline; co_await sleep_for(10ms)) {
+    if (auto lock = try_lock(home.lock_file())) {
+      fs::remove(home.address_file());
+      co_return std::move(*lock);
+    }
+  }
+  fail(ErrorKind::conflict, "a server is already running in {}; `roost down` stops it", home.root().string());
+}
+
+void raise_descriptor_limit() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = std::min<rlim_t>(files.rlim_max, 65536);
+  ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
+/// A server that listens on every address is reached, from this host, on loopback.
+std::string url_of(http::Address address) {
+  if (address.host == "0.0.0.0") address.host = "127.0.0.1";
+  if (address.host == "::") address.host = "::1";
+  return "http://" + to_string(address);
+}
+
+session::Agents make_agents() {
+  session::Agents agents;
+  agents["shell"] = agent::make_shell_agent();
+  return agents;
+}
+
+/// The one place where the parts meet. Each is given only those above it.
+class Server {
+ public:
+  Server(const Home& home, const Settings& settings, const machine::KvmVerdict& kvm, const std::string& url)
+      : home_(home),
+        address_{url, ::getpid()},
+        cache_(home.cache()),
+        backends_(machine::parse_backend(settings.backend.value_or("auto")), kvm, home.images(), cache_),
+        database_([&] { return store::open_sqlite(home.database_file()); }),
+        objects_(home.objects_folder()),
+        accounts_(database_),
+        volumes_(database_, home.images()),
+        log_(database_, objects_),
+        machines_({home.machines_folder(), database_, home.images(), cache_, volumes_, backends_}, settings,
+                  session::observe_machines(log_)),
+        sessions_({database_, log_, machines_, agents_, settings.output_quota}),
+        router_(accounts_) {
+    api::add_server_routes(router_, address_, backends_, machines_, [this] { end(Farewell::put_to_sleep); });
+    api::add_session_routes(router_, sessions_, settings.agent);
+    api::add_event_routes(router_, sessions_, log_);
+    api::add_machine_routes(router_, machines_);
+    api::add_command_routes(router_, machines_);
+    api::add_file_routes(router_, machines_);
+    api::add_image_routes(router_, home.images(), volumes_, machines_);
+    api::add_token_routes(router_, accounts_);
+    api::add_openapi_route(router_);
+  }
+
+  Task<> run(Fd listener, const std::function<void(const api::ServerAddress&)>& on_ready) {
+    SignalWatcher signals({SIGINT, SIGTERM, SIGHUP});
+    co_await finally(serve(std::move(listener), signals, on_ready), close());
+  }
+
+ private:
+  Task<> serve(Fd listener, SignalWatcher& signals, const std::function<void(const api::ServerAddress&)>& on_ready) {
+    co_await database_.migrate(
+        {identity::Accounts::schema(), image::Volumes::schema(), machine::schema(), session::schema()});
+    co_await accounts_.ensure_local_token(home_.token_file());
+    co_await offload([&] { cache_.remove_abandoned_scratch(); });
+    co_await machines_.open();
+    co_await sessions_.open();
+
+    write_file_durably(home_.address_file(), encode(address_));
+    log::info("{}", backends_.chosen().reason);
+    on_ready(address_);
+    const auto handler = [this](http::Request& request) { return router_.dispatch(request); };
+    co_await race(http::serve(std::move(listener), handler), race(obey(signals), until_ended()));
+  }
+
+  Task<> obey(SignalWatcher& signals) {
+    end(co_await signals.next() == SIGINT ? Farewell::put_to_sleep : Farewell::leave_running);
+  }
+
+  void end(Farewell farewell) {
+    farewell_ = farewell;
+    ended_.notify();
+  }
+
+  Task<> until_ended() {
+    while (!farewell_) co_await ended_.wait();
+  }
+
+  Task<> close() {
+    ::unlink(home_.address_file().c_str());
+    if (farewell_ == Farewell::put_to_sleep) log::info("putting the machines to sleep");
+    co_await sessions_.close();
+    co_await machines_.close(farewell_.value_or(Farewell::leave_running));
+  }
+
+  const Home& home_;
+  api::ServerAddress address_;
+  image::ImageStore cache_;
+  machine::Backends backends_;
+  store::Database database_;
+  store::ObjectStore objects_;
+  identity::Accounts accounts_;
+  image::Volumes volumes_;
+  session::EventLog log_;
+  machine::Machines machines_;
+  session::Agents agents_ = make_agents();
+  session::Sessions sessions_;
+  api::Router router_;
+  std::optional<Farewell> farewell_;
+  Condition ended_;
+};
+
+}  // namespace
+
+Task<> run_server(Home home, Settings settings, std::function<void(const api::ServerAddress&)> on_ready) {
+  ::umask(077);
+  raise_descriptor_limit();
+  start_logging();
+  const auto lock = co_await lock_home(home);
+  auto listener = http::listen_tcp(http::parse_address(settings.listen.value_or(default_listen)));
+  if (!listener.is_loopback) {
+    log::warn(
+        "{} is not loopback, and this is plain HTTP: tokens cross the network in the clear unless a proxy adds TLS",
+        to_string(listener.address));
+  }
+  const auto kvm = co_await machine::probe_kvm(home.images(), home.cache());
+  co_await Server(home, settings, kvm, url_of(listener.address)).run(std::move(listener.socket), on_ready);
+}
+
+}  // namespace roost::server

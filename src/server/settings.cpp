@@ -1,0 +1,83 @@
+#include "server/settings.hpp"
+
+#include <toml++/toml.h>
+
+#include "base/file.hpp"
+#include "http/url.hpp"
+#include "machine/backends.hpp"
+#include "server/home.hpp"
+
+namespace roost::server {
+namespace {
+
+std::vector<std::string> all_keys() {
+  std::vector<std::string> keys;
+  for_each_field<Settings>([&](std::string_view key, auto /*field*/) { keys.emplace_back(key); });
+  return keys;
+}
+
+std::string variable_for(std::string key) {
+  for (auto& letter : key) letter = static_cast<char>(std::toupper(letter));
+  return "ROOST_" + key;
+}
+
+/// Each value is checked where it comes in, so that the error can say where that was.
+void set(JsonObject& values, const std::string& key, const Json& value, const std::string& source) {
+  try {
+    const auto alone = from_json<Settings>(JsonObject{{key, value}});
+    if (alone.listen) http::parse_address(*alone.listen);
+    if (alone.backend) machine::parse_backend(*alone.backend);
+  } catch (const Error& error) {
+    fail(ErrorKind::invalid, "{}: {}", source, error.what());
+  }
+  values[key] = value;
+}
+
+toml::table parse_file(const fs::path& file) {
+  try {
+    return toml::parse(read_file_if_present(file).value_or(""));
+  } catch (const toml::parse_error& error) {
+    fail(ErrorKind::invalid, "{}, line {}: this is not valid TOML in UTF-8: {}", file.string(),
+         error.source().begin.line, printable(error.description()));
+  }
+}
+
+void read_settings_file(JsonObject& values, const fs::path& file) {
+  const auto keys = all_keys();
+  for (const auto& [name, node] : parse_file(file)) {
+    const std::string key(name.str());
+    const auto source = fmt::format("{}, line {}", file.string(), name.source().begin.line);
+    if (std::ranges::find(keys, key) == keys.end()) {
+      fail(ErrorKind::invalid, "{}: unknown key '{}'; the keys are: {}", source, printable(key, 40), join(keys, ", "));
+    }
+    if (!node.is_string() && !node.is_number())
+      fail(ErrorKind::invalid, "{}: {} must be a string or a number", source, key);
+    set(values, key, node.is_string() ? Json(node.as_string()->get()) : Json(node.value_or(-1.0)), source);
+  }
+}
+
+}  // namespace
+
+std::string flag_for(std::string key) {
+  std::ranges::replace(key, '_', '-');
+  return "--" + key;
+}
+
+Settings load_settings(const fs::path& file, const Flags& flags) {
+  JsonObject values;
+  read_settings_file(values, file);
+  for (const auto& key : all_keys()) {
+    if (const auto value = environment(variable_for(key))) set(values, key, to_json(*value), variable_for(key));
+  }
+  for (const auto& [key, value] : flags) set(values, key, to_json(value), flag_for(key));
+  return from_json<Settings>(values);
+}
+
+void remember_setting(const fs::path& file, const std::string& key, const std::string& value) {
+  auto text = read_file_if_present(file).value_or("");
+  // At the top, where it is in no table; but after a byte order mark.
+  text.insert(text.starts_with("\xEF\xBB\xBF") ? 3 : 0, fmt::format("{} = {}\n", key, encode(value)));
+  write_file_durably(file, text);
+}
+
+}  // namespace roost::server

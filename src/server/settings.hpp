@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+
+#include "base/fd.hpp"
+#include "machine/spec.hpp"
+
+namespace roost::server {
+
+inline constexpr const char* default_listen = "127.0.0.1:7420";
+
+/// Each is also a key in roost.toml, a variable ROOST_KEY, and a flag of `roost up`.
+struct Settings : machine::Policy {
+  std::optional<std::string> listen;
+  std::optional<std::string> backend;
+  std::string agent;
+  Bytes output_quota = gibibytes(2);
+};
+BOOST_DESCRIBE_STRUCT(Settings, (),
+                      (listen, backend, agent, idle_pause, idle_stop, lifetime, ram_limit, start_wait, disk_reserve,
+                       output_quota))
+
+using Flags = std::map<std::string, std::string>;
+
+/// Flags, then the environment, then the file. An error names the key and where it was set.
+Settings load_settings(const fs::path& file, const Flags& flags);
+
+/// Adds a key that the file lacks, and keeps all else in it.
+void remember_setting(const fs::path& file, const std::string& key, const std::string& value);
+
+/// "idle_pause" gives "--idle-pause".
+std::string flag_for(std::string key);
+
+}  // namespace roost::server

@@ -1,0 +1,3 @@
+roost_folder(session
+  SOURCES event_log.cpp runner.cpp schema.cpp sessions.cpp
+  USES machine)

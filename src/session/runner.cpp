@@ -1,0 +1,198 @@
+#include "session/runner.hpp"
+
+#include "base/log.hpp"
+
+namespace roost::session {
+namespace {
+
+using store::Transaction;
+
+/// What each turn may print however full the session is, so that it stays usable.
+constexpr Bytes turn_allowance{64 << 10};
+
+/// What an event costs beside its bytes, so that a stream of tiny ones is bounded too.
+constexpr Bytes event_overhead{100};
+
+NewEvent notice(const std::string& text) {
+  return {"notice", JsonObject{{"text", text}}};
+}
+
+}  // namespace
+
+Task<> Runner::run() {
+  while (std::exchange(has_news_, false)) {
+    bool failed = false;
+    try {
+      while (auto next = co_await services_.database.write([&](Transaction& sql) { return claim_next(sql); })) {
+        turn_ = std::move(*next);
+        co_await run_turn();
+      }
+    } catch (const Error& error) {
+      log::warn("session {}: {}", session_, error.what());
+      failed = error.kind() != ErrorKind::conflict;
+    }
+    // The log could not be written. Going on from what is stored is the same as after a crash.
+    if (failed) {
+      has_news_ = true;
+      co_await sleep_for(2s);
+    }
+  }
+}
+
+std::optional<Runner::Current> Runner::claim_next(Transaction& sql) const {
+  const auto turn = sql.query_one(
+      "SELECT number, started, cancelled, agent_state, output_bytes, output_cut, fields"
+      " FROM turns JOIN events USING (session_id, seq) WHERE session_id = ? AND status IS NULL ORDER BY number LIMIT 1",
+      session_);
+  if (!turn) return std::nullopt;
+  const auto session = sql.query_one(
+      "UPDATE sessions SET epoch = epoch + 1 WHERE id = ? AND removed = 0"
+      " RETURNING owner_id, agent, machine_id, machine_spec, epoch, output_bytes",
+      session_);
+  if (!session) return std::nullopt;
+
+  Current next;
+  Json message;
+  turn->read(next.number, next.started, next.cancelled, next.state, next.output, next.output_cut, message);
+  session->read(next.owner, next.agent, next.machine, next.machine_spec, next.epoch, next.session_output);
+  next.text = from_json<std::string>(message.at("text"));
+  if (!next.started) {
+    services_.log.append(sql, session_, next.number, {"turn.started"});
+    sql.execute("UPDATE turns SET started = 1 WHERE session_id = ? AND number = ?", session_, next.number);
+  }
+  return next;
+}
+
+Task<> Runner::run_turn() {
+  const auto outcome = co_await run_agent();
+  crash_point("turn.finishing");
+  co_await write({{"turn.finished", to_json(outcome)}}, [&](Transaction& sql) {
+    sql.execute("UPDATE turns SET status = ?, agent_state = 'null' WHERE session_id = ? AND number = ?", outcome.status,
+                session_, turn_.number);
+  });
+}
+
+Task<Outcome> Runner::run_agent() {
+  if (is_cancelled() && turn_.state.is_null()) co_return Outcome{TurnStatus::cancelled};
+  try {
+    const auto agent = services_.agents.find(turn_.agent);
+    if (agent == services_.agents.end()) fail(ErrorKind::unavailable, "there is no agent '{}'", turn_.agent);
+    co_return co_await agent->second->run(*this);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::gone) co_return Outcome{.status = TurnStatus::failed, .error = error.what()};
+    co_return Outcome{.status = TurnStatus::interrupted,
+                      .error = fmt::format("{}. What it was doing is not run again.", error.what())};
+  }
+}
+
+Task<> Runner::write(std::vector<NewEvent> events, store::Work also) {
+  co_await services_.database.write([&](Transaction& sql) {
+    if (!sql.query_one("SELECT 1 FROM sessions WHERE id = ? AND epoch = ?", session_, turn_.epoch)) {
+      fail(ErrorKind::conflict, "the session was removed, or another server has taken it over");
+    }
+    for (const auto& event : events) services_.log.append(sql, session_, turn_.number, event);
+    if (also) also(sql);
+  });
+}
+
+Task<> Runner::commit(std::vector<Entry> entries, Json state) {
+  while (true) {
+    try {
+      co_return co_await try_commit(entries, state);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::no_space) throw;
+    }
+    co_await sleep_for(500ms);
+  }
+}
+
+Task<> Runner::try_commit(const std::vector<Entry>& entries, const Json& state) {
+  const auto quota = services_.output_quota;
+  const auto room = std::max(quota - turn_.session_output, turn_allowance - turn_.output);
+  Bytes used;
+  bool cut = turn_.output_cut;
+
+  std::vector<NewEvent> events;
+  for (const auto& entry : entries) {
+    const auto* output = std::get_if<OutputBytes>(&entry);
+    if (output == nullptr) events.push_back(std::get<NewEvent>(entry));
+    if (output == nullptr || cut) continue;
+
+    auto bytes = std::string_view(output->bytes).substr(0, std::max<std::int64_t>(0, (room - used).count));
+    cut = bytes.size() < output->bytes.size();
+    if (cut) bytes.remove_suffix(incomplete_utf8_tail(bytes));
+    if (!bytes.empty()) {
+      // Named by where it falls, so that a blob which a crash left uncommitted is written over.
+      const auto name = fmt::format("{}-{}", turn_.number, (turn_.output + used).count);
+      events.push_back(co_await services_.log.make_output(session_, name, output->is_error, bytes));
+      used += Bytes{std::ssize(bytes)} + event_overhead;
+    }
+    if (cut) {
+      const auto text = fmt::format(
+          "the session has reached its quota of {} of output (output_quota), so the rest of this turn's is not kept",
+          to_string(quota));
+      events.push_back({"output.cut", JsonObject{{"quota", quota.count}, {"text", text}}});
+    }
+  }
+
+  co_await write(std::move(events), [&](Transaction& sql) {
+    sql.execute(
+        "UPDATE turns SET agent_state = ?, output_bytes = ?, output_cut = ? WHERE session_id = ? AND number = ?",
+        json_text(state), turn_.output + used, cut, session_, turn_.number);
+    sql.execute("UPDATE sessions SET output_bytes = output_bytes + ? WHERE id = ?", used, session_);
+  });
+  turn_.state = state;
+  turn_.output += used;
+  turn_.session_output += used;
+  turn_.output_cut = cut;
+}
+
+void Runner::notice_cancel(TurnNumber turn) {
+  cancelled_turn_ = turn;
+  cancelled_.notify();
+}
+
+Task<> Runner::until_cancelled() {
+  while (!is_cancelled()) co_await cancelled_.wait();
+}
+
+std::shared_ptr<machine::Machine> Runner::machine() const {
+  return turn_.machine ? services_.machines.find(turn_.owner, *turn_.machine) : nullptr;
+}
+
+Task<std::optional<machine::Access>> Runner::wake_machine() {
+  std::optional<machine::Access> access;
+  co_await race(wake_when_there_is_room(access), until_cancelled());
+  co_return is_cancelled() ? std::nullopt : std::move(access);
+}
+
+Task<> Runner::wake_when_there_is_room(std::optional<machine::Access>& access) {
+  for (bool told = false;; told = true) {
+    std::string obstacle;
+    try {
+      if (!machine()) co_await replace_machine();
+      const auto current = machine();
+      if (!current) continue;
+      // The first try does not wait, so that the session hears of a delay as it begins.
+      access = co_await current->use(told ? machine::Patience::some : machine::Patience::none);
+      co_return;
+    } catch (const Error& error) {
+      if (!machine::is_lack_of_room(error)) throw;
+      obstacle = error.what();
+    }
+    if (!told) co_await commit({notice("waiting, because " + obstacle)}, turn_.state);
+    co_await sleep_for(250ms);
+  }
+}
+
+Task<> Runner::replace_machine() {
+  const auto record = co_await services_.machines.prepare(turn_.owner, turn_.machine_spec);
+  const auto text = fmt::format("the session's machine is gone, so it has a new, empty one: {}", record.id);
+  co_await write({notice(text)}, [&](Transaction& sql) {
+    services_.machines.insert(sql, record);
+    sql.execute("UPDATE sessions SET machine_id = ? WHERE id = ?", record.id, session_);
+  });
+  turn_.machine = record.id;
+}
+
+}  // namespace roost::session

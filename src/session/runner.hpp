@@ -1,0 +1,71 @@
+#pragma once
+
+#include "machine/machines.hpp"
+#include "session/agent.hpp"
+
+namespace roost::session {
+
+/// What all sessions share.
+struct Services {
+  store::Database& database;
+  EventLog& log;
+  machine::Machines& machines;
+  const Agents& agents;
+  Bytes output_quota;
+};
+
+/// Hands one session's messages to its agent: each once, in order.
+class Runner final : private Turn {
+ public:
+  Runner(const Services& services, SessionId session) : services_(services), session_(std::move(session)) {}
+
+  /// Until the inbox is empty.
+  Task<> run();
+
+  /// Call these after the change is committed.
+  void notice_message() { has_news_ = true; }
+  void notice_cancel(TurnNumber turn);
+
+ private:
+  struct Current {
+    UserId owner;
+    std::string agent;
+    std::optional<MachineId> machine;
+    machine::Spec machine_spec;
+    std::int64_t epoch = 0;
+    Bytes session_output;
+
+    TurnNumber number = 0;
+    std::string text;
+    bool started = false;
+    bool cancelled = false;
+    Json state;
+    Bytes output;
+    bool output_cut = false;
+  };
+
+  const std::string& text() const override { return turn_.text; }
+  const Json& state() const override { return turn_.state; }
+  Task<> commit(std::vector<Entry> entries, Json state) override;
+  bool is_cancelled() const override { return turn_.cancelled || cancelled_turn_ == turn_.number; }
+  Task<> until_cancelled() override;
+  std::shared_ptr<machine::Machine> machine() const override;
+  Task<std::optional<machine::Access>> wake_machine() override;
+
+  std::optional<Current> claim_next(store::Transaction& sql) const;
+  Task<> run_turn();
+  Task<Outcome> run_agent();
+  Task<> try_commit(const std::vector<Entry>& entries, const Json& state);
+  Task<> write(std::vector<NewEvent> events, store::Work also);
+  Task<> replace_machine();
+  Task<> wake_when_there_is_room(std::optional<machine::Access>& access);
+
+  const Services& services_;
+  SessionId session_;
+  Current turn_;
+  bool has_news_ = true;
+  TurnNumber cancelled_turn_ = 0;
+  Condition cancelled_;
+};
+
+}  // namespace roost::session
