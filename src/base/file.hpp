@@ -31,6 +31,12 @@ void make_private_folders(const fs::path& path);
 /// Replaces `to`, keeping holes as holes, and sharing blocks where the file system can.
 void copy_sparse(const fs::path& from, const fs::path& to);
 
+/// The same, into a file of nothing but holes, which another process may already have mapped.
+void fill_sparse(const fs::path& from, const fs::path& to);
+
+/// Turns runs of zeros into holes.
+void dig_holes(const fs::path& path);
+
 /// What the file really occupies; 0 if there is none.
 Bytes allocated_size(const fs::path& path);
 Bytes free_space(const fs::path& path);

@@ -76,6 +76,17 @@ void stage_shared_mounts(const Fd& id_map, uid_t tenant_root, Bytes memory) {
   mount_at(out / "volumes", "tmpfs", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755,size=64k");
 }
 
+void prefetch_base() {
+  std::string buffer(64 << 10, '\0');
+  for (const char* name : {"etc/group", "etc/ld.so.cache", "etc/passwd", "usr/bin/bash", "usr/bin/dash",
+                           "usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2", "usr/lib/x86_64-linux-gnu/libc.so.6",
+                           "usr/lib/x86_64-linux-gnu/libtinfo.so.6"}) {
+    const Fd file(::open((fs::path("/stage/base") / name).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    while (::read(file.get(), buffer.data(), buffer.size()) > 0) {
+    }
+  }
+}
+
 Fd stage_machine_mounts(const Fd& id_map, uid_t tenant_root, const std::vector<std::string>& volumes) {
   const fs::path out = handover;
   mount_drive(wire::disk_drive, "ext4", "discard", "/stage/disk", id_map);

@@ -42,6 +42,7 @@ Tenant::Tenant(const Platform& platform) : root_(platform.first_id), id_map_(mak
   ::umask(0);
   mount_at("/stage", "tmpfs", "tmpfs", 0, "mode=755");
   stage_shared_mounts(id_map_, root_, platform.tenant_memory);
+  if (platform.owns_kernel) prefetch_base();
 
   cgroup_ = Cgroup::mount_root().make_child("tenant", Cgroup::Memory::own);
   cgroup_.limit_memory(platform.tenant_memory);

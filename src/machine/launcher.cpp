@@ -30,6 +30,7 @@ Task<> boot_and_save(Backend& backend, Plan plan) {
   co_await backend.boot(plan);
   const auto guest = co_await reach(backend, plan.files, BootId::generate(), boot_patience);
   co_await backend.save(plan.files);
+  co_await offload([&] { dig_holes(plan.files.ram()); });
 }
 
 }  // namespace
@@ -66,7 +67,7 @@ Task<std::shared_ptr<Guest>> Launcher::start(Backend& backend, Files files, Reco
 }
 
 Task<std::shared_ptr<Guest>> Launcher::resume(Backend& backend, Files files, Record record) const {
-  if (backend.info().capabilities.frees_ram_when_paused) co_await backend.restore(plan_for(files, record));
+  if (backend.info().capabilities.frees_ram_when_paused) co_await backend.restore(plan_for(files, record), files);
   co_return co_await reach(backend, files, record.boot.value(), wake_patience);
 }
 
@@ -98,14 +99,7 @@ Task<fs::path> Launcher::make_template(Backend& backend, Plan plan) const {
 Task<std::shared_ptr<Guest>> Launcher::start_from_template(Backend& backend, Plan plan, BootId boot) const {
   const Files source{co_await make_template(backend, plan)};
   try {
-    co_await offload([&] {
-      copy_sparse(source.ram(), plan.files.ram());
-      copy_sparse(source.device_state(), plan.files.device_state());
-      if (std::cmp_not_equal(fs::file_size(plan.files.ram()), plan.ram.count)) {
-        fail(ErrorKind::internal, "its RAM file has the wrong size");
-      }
-    });
-    co_await backend.restore(plan);
+    co_await backend.restore(plan, source);
     co_return co_await reach(backend, plan.files, boot, wake_patience);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::no_space) throw;

@@ -58,9 +58,11 @@ class Backend {
   /// All on this side that a snapshot depends on: the VMM, its devices, the CPU model and the kernel.
   virtual Task<std::string> fingerprint() = 0;
 
-  /// Both return once connect() can be called. After a failure, the caller calls destroy().
+  /// Returns once connect() can be called. After a failure, here or in restore(), the caller calls destroy().
   virtual Task<> boot(Plan plan) = 0;
-  virtual Task<> restore(Plan plan) = 0;
+
+  /// From the snapshot in `source`: the machine's own, or a template, which must stay as it is.
+  virtual Task<> restore(Plan plan, Files source) = 0;
 
   /// Leaves a snapshot in the RAM and state files, not yet flushed, and no process. Like restore(), it is called only
   /// if the backend frees RAM when paused.

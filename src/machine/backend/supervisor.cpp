@@ -1,7 +1,9 @@
 #include "machine/backend/supervisor.hpp"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -64,6 +66,8 @@ void Supervisor::launch(const Files& files, Program program, int lock_number) {
   program.detached = true;
   program.cgroup = cgroup.get();
   program.pid_file = lock->get();
+  // A wrapper can end before what it started. Those then come to us, and end() leaves not even a zombie.
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   children_.emplace(files.folder, Child(program));
 }
 
@@ -85,7 +89,13 @@ Task<> Supervisor::end(Files files, Duration grace) {
       co_await forever();
     };
     co_await race(until_process_ends(child.mapped().pid()), finish_off());
+    const pid_t group = child.mapped().pid();
+    ::kill(-group, SIGKILL);
     child.mapped().wait();
+    co_await offload([group] {
+      while (::waitpid(-group, nullptr, 0) > 0 || errno == EINTR) {
+      }
+    });
   }
   co_await remove_cgroup(files);
   ::unlink(lock_file(files).c_str());

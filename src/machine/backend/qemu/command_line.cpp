@@ -40,7 +40,8 @@ std::string kernel_options(Isolation isolation) {
       "initcall_blacklist=tracer_init_tracefs,trace_eval_init transparent_hugepage=madvise";
   if (isolation == Isolation::kvm) return options;
   static const auto khz = measure_tsc_khz();
-  return options + fmt::format(" tsc_early_khz={} tsc=reliable", khz);
+  // An emulated CPU does not speculate, and the code that guards against that only has to be translated.
+  return options + fmt::format(" tsc_early_khz={} tsc=reliable mitigations=off init_on_alloc=0", khz);
 }
 
 void add(Invocation& invocation, std::initializer_list<std::string> arguments) {

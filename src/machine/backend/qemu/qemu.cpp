@@ -16,6 +16,11 @@ fs::path control_path(const Files& files) {
   return files.folder / "qmp.sock";
 }
 
+void make_blank_ram(const Plan& plan) {
+  ::unlink(plan.files.ram().c_str());
+  check(::ftruncate(Fd::open(plan.files.ram(), O_WRONLY | O_CREAT).get(), plan.ram.count), "make the RAM file");
+}
+
 std::string host_cpu() {
   std::string buffer(2048, '\0');
   buffer.resize(read_some(Fd::open("/proc/cpuinfo", O_RDONLY).get(), buffer));
@@ -51,20 +56,30 @@ class QemuBackend final : public Backend {
     const auto initramfs = co_await image::make_initramfs(cache_, images_.path(kernel().modules));
     const auto vmlinux = images_.path(kernel().vmlinux);
     const auto invocation = co_await offload([&] {
-      ::unlink(plan.files.ram().c_str());
-      check(::ftruncate(Fd::open(plan.files.ram(), O_WRONLY | O_CREAT).get(), plan.ram.count), "make the RAM file");
+      make_blank_ram(plan);
       return qemu::to_boot(plan, isolation_, vmlinux, initramfs);
     });
     launch(invocation, plan, {});
   }
 
-  Task<> restore(Plan plan) override {
+  Task<> restore(Plan plan, Files source) override {
+    const bool is_template = source.folder != plan.files.folder;
+    const auto state = co_await offload([&] {
+      if (std::cmp_not_equal(fs::file_size(source.ram()), plan.ram.count)) {
+        fail(ErrorKind::internal, "the RAM file has the wrong size");
+      }
+      if (is_template) make_blank_ram(plan);
+      return read_file(source.device_state());
+    });
+
     // The state travels over a socket: later versions of QEMU refuse the descriptor of a file.
     auto [ours, theirs] = make_socket_pair();
     launch(qemu::to_restore(plan, isolation_), plan, {{qemu::incoming_state, theirs.get()}});
     theirs.close();
+    // Meanwhile, since QEMU takes about as long to start, and leaves the RAM alone until it has the state.
+    if (is_template) co_await offload([&] { fill_sparse(source.ram(), plan.files.ram()); });
     FdStream incoming(std::move(ours));
-    co_await within(60s, "restoring the machine", load(plan.files, incoming));
+    co_await within(60s, "restoring the machine", load(plan.files, state, incoming));
   }
 
   Task<> save(Files files) override {
@@ -102,9 +117,8 @@ class QemuBackend final : public Backend {
     supervisor_.launch(plan.files, std::move(program), qemu::process_lock);
   }
 
-  static Task<> load(Files files, FdStream& incoming) {
+  static Task<> load(Files files, std::string_view state, FdStream& incoming) {
     Qmp qmp(control_path(files));
-    const auto state = co_await offload([&] { return read_file(files.device_state()); });
     co_await qmp.prepare_migration();
     const JsonObject source{{"uri", fmt::format("fd:{}", qemu::incoming_state)}};
     co_await qmp.execute("migrate-incoming", source);
