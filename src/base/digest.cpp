@@ -13,8 +13,8 @@
 namespace roost {
 namespace {
 
-const unsigned char* octets(const char* bytes) {
-  return reinterpret_cast<const unsigned char*>(bytes);
+const unsigned char* octets(std::string_view bytes) {
+  return reinterpret_cast<const unsigned char*>(bytes.data());
 }
 
 unsigned char* octets(char* bytes) {
@@ -59,15 +59,15 @@ std::string sha256_of_file(const std::filesystem::path& path) {
 
 std::string to_base64(std::string_view bytes) {
   std::string text((bytes.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(octets(text.data()), octets(bytes.data()), static_cast<int>(bytes.size()));
+  EVP_EncodeBlock(octets(text.data()), octets(bytes), static_cast<int>(bytes.size()));
   return text;
 }
 
 std::string from_base64(std::string_view text) {
   if (text.empty()) return {};
   std::string bytes(text.size() / 4 * 3, '\0');
-  if (text.size() % 4 != 0 || EVP_DecodeBlock(octets(bytes.data()), octets(text.data()),
-                                              static_cast<int>(text.size())) != static_cast<int>(bytes.size())) {
+  if (text.size() % 4 != 0 || EVP_DecodeBlock(octets(bytes.data()), octets(text), static_cast<int>(text.size())) !=
+                                  static_cast<int>(bytes.size())) {
     fail(ErrorKind::invalid, "the text is not base64");
   }
   bytes.resize(bytes.size() - (text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0));

@@ -46,7 +46,7 @@ class Id {
     static constexpr std::string_view prefix = Prefix; \
     static constexpr std::string_view noun = Noun;     \
   };                                                   \
-  using Name = Id<Name##Kind>
+  using Name = Id<Name##Kind>  // NOLINT(bugprone-macro-parentheses): it is a type's name
 
 ROOST_ID(UserId, "u_", "user");
 ROOST_ID(TokenId, "t_", "token");

@@ -5,6 +5,7 @@
 // Boost.JSON's own mapping refuses an object with a field too many or too few, which a released format must allow, and
 // its errors do not name the field. Here a missing field keeps its default.
 
+#include <algorithm>
 #include <concepts>
 #include <limits>
 #include <map>

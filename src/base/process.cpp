@@ -122,7 +122,7 @@ std::optional<fs::path> find_program(std::string_view name) {
   if (name.find('/') != std::string_view::npos) return name;
   const char* path = std::getenv("PATH");
   for (const auto& folder : split(fmt::format("{}:/usr/bin:/usr/sbin:/sbin", path != nullptr ? path : ""), ':')) {
-    const auto candidate = fs::path(folder) / name;
+    auto candidate = fs::path(folder) / name;
     if (candidate.is_absolute() && ::access(candidate.c_str(), X_OK) == 0) return candidate;
   }
   return std::nullopt;

@@ -28,7 +28,9 @@ void map_ids(pid_t pid, const std::string& map) {
 /// files that the overlay makes on its own behalf.
 Fd make_id_map(uid_t root) {
   const pid_t pid = check(clone_process(CLONE_NEWUSER, -1), "make a user namespace");
-  while (pid == 0) ::pause();
+  if (pid == 0) {
+    while (true) ::pause();
+  }
   map_ids(pid, fmt::format("0 {} 65536\n65536 0 1\n", root));
   auto map = Fd::open(fmt::format("/proc/{}/ns/user", pid), O_RDONLY);
   ::kill(pid, SIGKILL);

@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 #include <fcntl.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "base/error.hpp"

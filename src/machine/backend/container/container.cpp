@@ -55,7 +55,9 @@ class ContainerBackend final : public Backend {
     supervisor_.launch(plan.files, std::move(program), process_lock);
   }
 
-  Task<> restore(Plan /*plan*/, Files /*source*/) override { fail(ErrorKind::internal, "a container has no snapshots"); }
+  Task<> restore(Plan /*plan*/, Files /*source*/) override {
+    fail(ErrorKind::internal, "a container has no snapshots");
+  }
   Task<> save(Files /*files*/) override { fail(ErrorKind::internal, "a container has no snapshots"); }
 
   Task<std::unique_ptr<ByteStream>> connect(Files files) override {

@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# Sourced by each script. All that they say goes to standard error, so that roost's own output stays clean.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+
+step() {
+  printf '==> %s\n' "$*" >&2
+}
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+# install_packages NAME...: those that are missing, with apt.
+install_packages() {
+  local missing=() package
+  command -v dpkg-query >/dev/null || die "these scripts need Debian or Ubuntu; elsewhere, install the equivalents of: $*"
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  local as_root=()
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "sudo is missing; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  step "Installing${as_root:+ through sudo}: ${missing[*]}"
+  # One broken source of a third party should not stop us; if ours is broken, the next command says so.
+  "${as_root[@]}" apt-get -q update >&2 </dev/null || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300 install \
+    --yes --no-install-recommends --no-remove "${missing[@]}" >&2 </dev/null
+}
+
+install_build_packages() {
+  [[ $(uname -m) == x86_64 ]] || die "Roost runs on x86-64 only, and this is $(uname -m)"
+  local boost=1.83
+  # shellcheck disable=SC1091
+  [[ $(. /etc/os-release && echo "${VERSION_CODENAME:-}") != bookworm ]] || boost=1.81
+  local packages=(
+    ccache clang-19 cmake lld-19 ninja-build pkgconf
+    "libboost$boost-dev" "libboost-json$boost-dev" "libboost-url$boost-dev"
+    libarchive-dev libcli11-dev libfmt-dev libseccomp-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev
+    bubblewrap ca-certificates debian-archive-keyring e2fsprogs erofs-utils fakeroot git mmdebstrap qemu-system-x86 uidmap
+  )
+  # Docker's own packages bring a runc, and conflict with the distribution's.
+  PATH=$PATH:/usr/sbin command -v runc >/dev/null || packages+=(runc)
+  install_packages "${packages[@]}"
+}
+
+# How many compilers fit in the CPUs and the RAM that there are, at 900 MiB each.
+build_jobs() {
+  local bytes limit file
+  bytes=$(($(sed -n 's/^MemAvailable: *\([0-9]*\) kB/\1/p' /proc/meminfo) * 1024))
+  for file in "/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/memory.max" /sys/fs/cgroup/memory.max \
+    "/sys/fs/cgroup/memory$(sed -n 's/^[0-9]*:memory://p' /proc/self/cgroup)/memory.limit_in_bytes" \
+    /sys/fs/cgroup/memory/memory.limit_in_bytes; do
+    limit=$(cat "$file" 2>/dev/null) || continue
+    if [[ $limit =~ ^[0-9]{1,18}$ ]] && ((limit < bytes)); then bytes=$limit; fi
+  done
+  local fit=$((bytes / (900 << 20))) cpus
+  cpus=$(nproc)
+  echo $((fit < 1 ? 1 : fit < cpus ? fit : cpus))
+}
+
+# build_preset NAME: says nothing if it is up to date.
+build_preset() {
+  local folder=$root/build/$1
+  if [[ ! -f $folder/build.ninja || $root/CMakePresets.json -nt $folder/build.ninja ]]; then
+    step "Configuring the $1 build"
+    cmake -S "$root" --preset "$1" --log-level=WARNING >/dev/null
+    touch "$folder/build.ninja"
+  fi
+  [[ $(ninja -C "$folder" -n 2>&1) != *"no work to do"* ]] || return 0
+  step "Compiling the $1 build, $(build_jobs) files at a time"
+  ninja -C "$folder" -j "$(build_jobs)" >&2 </dev/null
+}
+
+# Python's tools for the tests and the linters, in build/venv.
+install_python_tools() {
+  install_packages python3 python3-venv
+  local venv=$root/build/venv
+  if ! cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt"; then
+    step "Installing the Python tools of tests/requirements.txt in build/venv"
+    /usr/bin/python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$root/tests/requirements.txt" >&2
+    cp "$root/tests/requirements.txt" "$venv/"
+  fi
+  PATH=$venv/bin:$PATH
+}

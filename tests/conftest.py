@@ -1,0 +1,69 @@
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BINARY, Roost
+
+
+def pytest_addoption(parser):
+    parser.addoption("--roost", type=Path, default=BINARY, help="the binary to test")
+
+
+@pytest.fixture
+def folder():
+    """Not in /tmp, which may be RAM, and open to the tests that run as another user."""
+    path = Path(tempfile.mkdtemp(prefix="roost-test-", dir="/var/tmp"))
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def make_home(request, folder):
+    """Makes homes whose servers are not yet started, and checks afterwards that each ended cleanly."""
+    made = []
+
+    def make(home=None, backend="qemu"):
+        made.append(Roost(home or folder / f"home{len(made)}", request.config.getoption("--roost").resolve(), backend))
+        return made[-1]
+
+    yield make
+    for roost in made:
+        log = roost.home / "server.log"
+        try:
+            roost.close()
+        finally:
+            text = log.read_text() if log.exists() else ""
+            print(text)
+        assert not re.search("Sanitizer|runtime error|background task failed", text)
+
+
+@pytest.fixture(params=["qemu", "container"])
+def home(request, make_home):
+    """The contract: a test that takes this, or `roost`, runs on every backend."""
+    return make_home(backend=request.param)
+
+
+@pytest.fixture
+def roost(home):
+    return home.up()
+
+
+@pytest.fixture
+def machine(roost):
+    return roost.create()
+
+
+@pytest.fixture
+def vm(make_home):
+    """For what only a virtual machine does."""
+    return make_home().up()
+
+
+@pytest.fixture
+def quick(make_home):
+    """For what does not depend on the backend."""
+    return make_home(backend="container").up()
