@@ -79,6 +79,15 @@ def output_of(events: list[Json], stream: str = "stdout") -> bytes:
     )
 
 
+class Process(subprocess.Popen[bytes]):
+    """Is killed, and not waited for in vain, if its `with` block fails."""
+
+    def __exit__(self, kind: Any, error: Any, trace: Any) -> None:
+        if error is not None:
+            self.kill()
+        super().__exit__(kind, error, trace)
+
+
 @dataclass
 class Reply:
     status: int
@@ -117,14 +126,11 @@ class Roost:
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
         if self.user is not None:
             options |= {"user": self.user, "group": self.user, "extra_groups": [], "cwd": "/"}
-        return subprocess.Popen([self.binary, *arguments], env=self.env | (env or {}), **options)
+        return Process([self.binary, *arguments], env=self.env | (env or {}), **options)
 
     def attempt(self, *arguments: str | Path, stdin: bytes = b"", **options: Any) -> subprocess.CompletedProcess[bytes]:
         with self.spawn(*arguments, stdin=subprocess.PIPE, **options) as process:
-            try:
-                out, err = process.communicate(stdin, timeout=280)
-            finally:
-                process.kill()
+            out, err = process.communicate(stdin, timeout=280)
         return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
     def run(self, *arguments: str | Path, **options: Any) -> str:
@@ -157,7 +163,7 @@ class Roost:
         self.machines |= {path.name for path in folder.glob("m_*")}
         self.run("down")
         for machine in self.machines:
-            if processes_of(machine) or [*Path("/sys/fs/cgroup").glob(f"*/roost*{machine}*")]:
+            if processes_of(machine) or any(Path("/sys/fs/cgroup").glob(f"**/roost*{machine}*")):
                 raise AssertionError(f"{machine} left a process or a cgroup")
         backing = Path("/sys/block").glob
         wait_for(

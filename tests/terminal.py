@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import select
 import struct
 import termios
@@ -37,6 +38,6 @@ class Terminal:
         def shows():
             while select.select([self.master], [], [], 0)[0]:
                 self.screen += os.read(self.master, 65536).decode(errors="replace")
-            return text in self.screen
+            return text in re.sub(r"\x1b\[[0-9;?]*[a-zA-Z]", "", self.screen)
 
         wait_for(shows, f"the terminal to show {text!r}")

@@ -39,14 +39,14 @@ def test_root_cannot_reach_init_the_channel_the_disks_or_the_kernel(roost, machi
 
 
 def test_root_has_a_cgroup_and_namespaces_to_hand_out(roost, machine):
-    script = "mkdir /sys/fs/cgroup/mine; echo $$ > /sys/fs/cgroup/mine/cgroup.procs; unshare -mpf --mount-proc cat /proc/1/cgroup"
+    script = "cd /sys/fs/cgroup; mkdir mine; echo $$ > mine/cgroup.procs; unshare -mpf --mount-proc cat /proc/1/cgroup"
     assert "0::/mine\n" in roost.sh(machine, f"sudo sh -ec '{script}'")
 
 
 def test_a_machine_that_root_has_wrecked_still_starts(roost, machine):
     roost.sh(
         machine,
-        "sudo sh -c 'umount -l /opt/roost; rm -rf /opt /etc/passwd /etc/machine-id; ln -s /stage /opt; mkfifo /etc/machine-id'",
+        "sudo sh -c 'cd /etc; umount -l /opt/roost; rm -r /opt passwd machine-id; ln -s /stage /opt; mkfifo machine-id'",
     )
     roost.run("machine", "stop", machine)
     assert (

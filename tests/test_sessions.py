@@ -132,7 +132,7 @@ def test_text_events_never_split_a_character(roost):
 
 def test_past_the_quota_an_event_records_the_cut_and_the_command_goes_on(make_home):
     roost = make_home(backend="container").up("--output-quota", "1M")
-    session, machine = roost.start("yes € | head -c 20M; touch finished")
+    session, _ = roost.start("yes € | head -c 20M; touch finished")
     assert roost.finish(session)["status"] == "completed"
     events = roost.events(session)
     assert [event["type"] for event in events[-2:]] == ["output.cut", "turn.finished"]
