@@ -53,12 +53,14 @@ def wait_for_exit(pid: int) -> None:
 
 
 def processes_of(machine: str) -> list[int]:
-    """Those on the host: in one of the machine's cgroups, or with its id among their arguments."""
+    """Those alive on the host: in one of the machine's cgroups, or with its id among their arguments."""
     pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
     return [
         pid
         for pid in pids
-        if machine in proc_text(pid, "cgroup") + proc_text(pid, "cmdline") and proc_text(pid, "comm") != "roost\n"
+        if machine in proc_text(pid, "cgroup") + proc_text(pid, "cmdline")
+        and proc_text(pid, "comm") != "roost\n"
+        and proc_text(pid, "stat").rpartition(") ")[2][:1] not in ("Z", "X", "")
     ]
 
 

@@ -137,3 +137,12 @@ def test_exec_says_when_its_machine_stops(roost, machine):
         roost.run("machine", "rm", machine)
         assert process.wait() == 125
         assert b"the machine stopped" in process.stderr.read()
+
+
+def test_a_command_that_ends_while_nobody_reads_it_gives_up_its_place(roost, machine):
+    spec = {"argv": ["sh", "-c", "head -c 1100000 /dev/zero; touch printed"], "overflow": "block"}
+    path = f"/machines/{machine}/commands/{roost.api('POST', f'/machines/{machine}/commands', spec)['id']}"
+    roost.sh(machine, until("printed"))
+    # Its cgroup goes once it has finished.
+    wait_for(lambda: path.split("/")[-1] not in roost.sh(machine, "ls /sys/fs/cgroup"), "the command to finish")
+    assert json.loads(roost.request("GET", path + "/output").body.splitlines()[-1])["offset"] == 1100000

@@ -6,6 +6,7 @@ import select
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import threading
 
@@ -214,3 +215,44 @@ def test_a_bad_frame_ends_that_machines_channel_and_nothing_else(roost, frame, w
     roost.sh(other_machine, "touch go")
     assert roost.run("attach", other) == "ready\ndone\n"
     assert roost.run("send", hostile, "cat note") == "kept\n"
+
+
+def test_a_stop_that_fails_midway_is_finished_by_the_next_use(vm):
+    machine = vm.create()
+    vm.sh(machine, "echo kept > note")
+    (vm.folder(machine) / "state/obstacle").mkdir(parents=True)
+    assert vm.attempt("machine", "stop", machine).returncode == 1
+    shutil.rmtree(vm.folder(machine) / "state")
+    assert vm.sh(machine, "cat note") == "kept\n"
+
+
+def test_a_snapshot_is_sealed_for_the_vmm_that_made_it(vm):
+    session, machine = vm.start("touch /dev/shm/ram")
+    vm.finish(session)
+    vm.kill(signal.SIGTERM)
+    with contextlib.closing(sqlite3.connect(vm.home / "roost.db")) as database, database:
+        database.execute("UPDATE machines SET platform = 'the QEMU before an upgrade', isolation = 'kvm'")
+    assert vm.up().json("machine", "inspect", machine)["isolation"] == "kvm"
+    vm.run("machine", "pause", machine)
+    assert vm.run("send", session, "ls /dev/shm") == ""
+    assert "has changed" in vm.await_event(session, "machine.state", state="stopped")["reason"]
+
+
+def test_a_turn_waits_while_its_output_cannot_be_stored(quick):
+    shutil.rmtree(quick.home / "objects", ignore_errors=True)
+    (quick.home / "objects").touch()
+    session, _ = quick.start("seq 300000")
+    wait_for(lambda: "waits until its log" in (quick.home / "server.log").read_text(), "the write to fail")
+    (quick.home / "objects").unlink()
+    assert quick.finish(session)["status"] == "completed"
+    assert output_of(quick.events(session)) == numbers(1, 300_000)
+
+
+def test_a_pause_that_was_asked_for_outlasts_the_server(vm):
+    session, machine = vm.start("echo ready; sleep 1000")
+    vm.await_output(session, b"ready")
+    vm.run("machine", "pause", machine)
+    vm.restart()
+    # Another turn shows that this one has had the time to wake its machine.
+    vm.finish(vm.start("true")[0])
+    assert vm.state(machine) == "paused"

@@ -46,7 +46,8 @@ def test_root_has_a_cgroup_and_namespaces_to_hand_out(roost, machine):
 def test_a_machine_that_root_has_wrecked_still_starts(roost, machine):
     roost.sh(
         machine,
-        "sudo sh -c 'cd /etc; umount -l /opt/roost; rm -r /opt passwd machine-id; ln -s /stage /opt; mkfifo machine-id'",
+        "sudo sh -c 'cd /etc; umount -l /opt/roost; rm -r /opt passwd machine-id;"
+        " ln -s /stage /opt; mkfifo machine-id'",
     )
     roost.run("machine", "stop", machine)
     assert (
@@ -117,3 +118,10 @@ def test_a_vm_needs_no_root_and_a_container_says_that_it_does(make_home, folder)
     roost.sh(machine, "echo kept > note")
     roost.run("machine", "pause", machine)
     assert roost.sh(machine, "sudo cat note") == "kept\n"
+
+
+def test_the_vmm_cannot_change_which_processes_the_server_kills(vm):
+    machine = vm.create()
+    descriptors = Path(f"/proc/{main_process_of(machine)}/fd")
+    [lock] = [link for link in descriptors.iterdir() if link.readlink().name == "process"]
+    assert not lock.lstat().st_mode & 0o200

@@ -151,3 +151,37 @@ def test_the_log_is_still_written_when_another_program_takes_the_whole_disk(smal
     assert shutil.disk_usage(small_disk).free > 8 << 20
     (small_disk / "other").unlink()
     assert roost.run("send", session, "echo second") == "second\n"
+
+
+def test_the_server_starts_on_a_disk_that_is_full(small_disk, make_home):
+    roost = make_home(small_disk / "home", "container").up("--disk-reserve", "128M")
+    session, _ = roost.start("echo first", "--ram", "256M")
+    roost.finish(session)
+    wait_for((roost.home / "machines/ballast").exists, "the ballast")
+    roost.run("down")
+    subprocess.run(["cp", "/dev/zero", small_disk / "other"], capture_output=True, check=False)
+    assert roost.up().run("attach", session) == "first\n"
+
+
+def test_input_and_a_cancel_wait_for_a_host_that_is_out_of_disk(small_disk, make_home):
+    roost = make_home(small_disk / "home", "container").up("--disk-reserve", "128M")
+    session, machine = roost.start("echo ready; sleep 1000", "--ram", "256M")
+    roost.await_output(session, b"ready")
+    with roost.spawn("machine", "exec", machine, "--", "cat", stdin=subprocess.PIPE, bufsize=0) as command:
+        command.stdin.write(b"before\n")
+        assert command.stdout.readline() == b"before\n"
+        fill(small_disk / "other", leaving=64 << 20)
+        roost.await_state(machine, "paused")
+        command.stdin.write(b"during\n")
+        roost.run("cancel", session)
+        assert "roost machine stop" in roost.await_event(session, "notice")["text"]
+        (small_disk / "other").unlink()
+        assert command.communicate(timeout=120)[0] == b"during\n"
+    assert roost.finish(session)["status"] == "cancelled"
+
+
+def test_a_command_that_succeeds_is_not_blamed_for_anothers_memory(roost):
+    hog = "python3 -c 'a = []\nwhile True: a.append(b\"x\" * 9999999)'"
+    session, _ = roost.start(f"({hog}; touch killed) 2> /dev/null & {until('killed')}", "--ram", "256M")
+    assert roost.finish(session)["limit"] is None
+    roost.await_event(session, "machine.limit", limit="memory")

@@ -98,6 +98,24 @@ def test_cancel_ends_the_turn_and_all_it_started_and_the_next_one_runs(roost):
     assert roost.json("cancel", session) == {"turn": None}
 
 
+def test_cancel_gives_processes_time_to_tidy_up(quick):
+    child = "trap 'sleep 0.7; echo tidy > note; exit' TERM; echo ready; while :; do sleep 0.1; done"
+    session, machine = quick.start(f'sh -c "{child}"; true')
+    quick.await_output(session, b"ready")
+    quick.run("cancel", session)
+    assert quick.finish(session)["status"] == "cancelled"
+    assert quick.sh(machine, "cat note") == "tidy\n"
+
+
+def test_copy_leaves_what_a_nested_repository_ignores(quick, folder):
+    for repository in (folder / "outer", folder / "outer/inner"):
+        subprocess.run(["git", "init", "--quiet", repository], check=True)
+    for name, text in {".gitignore": ".env", ".env": "secret", "code": ""}.items():
+        (folder / "outer/inner" / name).write_text(text)
+    listing = quick.run("run", "--agent", "shell", "--copy", folder / "outer", "ls -A inner")
+    assert listing.split() == [".git", ".gitignore", "code"]
+
+
 def test_a_turn_that_waits_for_room_can_be_cancelled(make_home):
     roost = make_home(backend="container").up("--ram-limit", "1G")
     roost.await_output(roost.start("echo ready; sleep 1000")[0], b"ready")

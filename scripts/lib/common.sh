@@ -49,6 +49,16 @@ install_build_packages() {
   install_packages "${packages[@]}"
 }
 
+# Ubuntu lets a user make the namespaces that confine QEMU only if an AppArmor profile says so. That loosens the host's
+# own policy, so it is the user's to do.
+require_user_namespaces() {
+  ((EUID != 0)) && [[ $(cat /proc/sys/kernel/apparmor_restrict_unprivileged_userns 2>/dev/null) == 1 ]] || return 0
+  ! bwrap --unshare-net --ro-bind / / true 2>/dev/null || return 0
+  die "AppArmor keeps bwrap from confining QEMU. Run Roost as root, or allow it with:
+  echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/bwrap
+  sudo apparmor_parser --replace /etc/apparmor.d/bwrap"
+}
+
 # How many compilers fit in the CPUs and the RAM that there are, at 900 MiB each.
 build_jobs() {
   local bytes limit file

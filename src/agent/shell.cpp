@@ -1,7 +1,5 @@
 #include "agent/shell.hpp"
 
-#include <csignal>
-
 #include "agent/output_batch.hpp"
 #include "base/digest.hpp"
 #include "machine/command.hpp"
@@ -94,9 +92,7 @@ class Relay {
 Task<> end_when_cancelled(session::Turn& turn, machine::Command& command) {
   co_await turn.until_cancelled();
   try {
-    co_await command.signal(SIGTERM);
-    co_await sleep_for(2s);
-    co_await command.signal(SIGKILL);
+    co_await command.terminate();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the relay meets the same failure, and has output to store
   }
   co_await forever();
@@ -140,7 +136,7 @@ class ShellAgent final : public session::Agent {
     co_await race(relay(), end_when_cancelled(turn, command));
 
     const bool cancelled = turn.is_cancelled();
-    if (cancelled) co_await command.signal(SIGKILL);
+    if (cancelled) co_await command.terminate();
     // What a finished turn wrote survives the death of its machine.
     co_await command.sync();
     co_return judge(exit, machine->record().spec, cancelled);

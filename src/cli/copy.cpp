@@ -140,7 +140,14 @@ Fd pack_workspace(const fs::path& folder) {
   }
   auto skipped = ignored_by_git(folder);
   if (!is_remote()) skipped.insert(fs::relative(server::Home::from_environment().root(), folder));
-  return pack(folder, [&](const fs::path& name) { return skipped.contains(name); });
+  return pack(folder, [&](const fs::path& name) {
+    if (skipped.contains(name)) return true;
+    // git does not look into a submodule or a nested repository, which has ignore rules of its own.
+    if (fs::is_directory(fs::symlink_status(folder / name)) && fs::exists(folder / name / ".git")) {
+      for (const auto& inner : ignored_by_git(folder / name)) skipped.insert(name / inner);
+    }
+    return false;
+  });
 }
 
 Task<Json> put_file(const Fd& file, std::string path) {

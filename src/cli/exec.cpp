@@ -103,12 +103,26 @@ class RemoteCommand {
         const http::ClientRequest post{.method = "POST",
                                        .target = fmt::format("{}/input?offset={}&last={}", path_, offset, size == 0),
                                        .body = buffer.substr(0, size)};
-        const auto attempt = [&]() -> Task<> { co_await read_json(co_await request(post)); };
-        co_await reconnection_.persist(attempt);
+        co_await reconnection_.persist([&] { return send_when_there_is_room(post); });
       }
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it stopped reading, or its output tells what went wrong
+    } catch (const Error& error) {
+      // It stopped reading, or it is gone, and then its output tells why.
+      const auto kind = error.kind();
+      if (kind != ErrorKind::conflict && kind != ErrorKind::gone && kind != ErrorKind::not_found) throw;
     }
     co_await forever();
+  }
+
+  static Task<> send_when_there_is_room(const http::ClientRequest& post) {
+    while (true) {
+      try {
+        co_await read_json(co_await request(post));
+        co_return;
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::no_space && error.kind() != ErrorKind::busy) throw;
+      }
+      co_await sleep_for(500ms);
+    }
   }
 
   Task<> pass_signals(SignalWatcher& signals, bool has_terminal) {

@@ -15,6 +15,9 @@ namespace {
 
 constexpr std::size_t log_capacity = 1 << 20;
 
+/// What the two pipes can hold when the command ends.
+constexpr std::size_t largest_remainder = 2 << 20;
+
 void set_environment(const Account& account, const wire::CommandSpec& spec) {
   ::clearenv();
   std::map<std::string, std::string> variables{{"PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
@@ -117,15 +120,18 @@ Task<> Command::await_status(wire::Exit& exit) {
   if (WIFSIGNALED(status)) exit.signal = WTERMSIG(status);
   exit.code = exit.signal ? 128 + *exit.signal : WEXITSTATUS(status);
   log_grew_.notify();
+  log_has_room_.notify();
 }
 
-/// A background process can hold the pipes open for ever, so their end cannot be awaited. Time in which the log is full
-/// does not count: each round lets collect() read again, and twenty reads empty the largest pipe.
+/// A background process can hold the pipes open for ever, so their end cannot be awaited. Each round lets collect()
+/// read again, and twenty reads empty the largest pipe.
 Task<> Command::let_output_settle() {
-  for (int round = 0; round < 20; ++round) {
-    while (!log_.make_room()) co_await log_acknowledged_.wait();
-    co_await sleep_for(10ms);
-  }
+  for (int round = 0; round < 20; ++round) co_await sleep_for(10ms);
+}
+
+/// A command that has ended must finish even if its reader never comes back, so the log then takes what is left.
+bool Command::may_collect() {
+  return log_.make_room() || (pid_ == 0 && log_.memory() < log_capacity + OutputLog::largest_piece + largest_remainder);
 }
 
 Task<> Command::collect(Output& output) {
@@ -133,7 +139,7 @@ Task<> Command::collect(Output& output) {
   // Not zeroed, so that a quiet command touches few pages.
   const auto buffer = std::make_unique_for_overwrite<std::array<char, OutputLog::largest_piece>>();
   while (true) {
-    while (!log_.make_room()) co_await log_acknowledged_.wait();
+    while (!may_collect()) co_await log_has_room_.wait();
     const auto size = co_await output.source->read(*buffer);
     if (size == 0) break;
     log_.append(output.stream, {buffer->data(), size});
@@ -183,7 +189,7 @@ Task<> Command::take_acknowledgements(ByteSource& host) {
   while (const auto record = co_await wire::read_record(host)) {
     if (record->kind != wire::RecordKind::ack) continue;
     log_.acknowledge(wire::decode_payload<wire::Position>(record->payload).offset);
-    log_acknowledged_.notify();
+    log_has_room_.notify();
   }
 }
 
@@ -219,6 +225,15 @@ void Command::signal(int number) const {
   for (const pid_t member : group_.members()) {
     if (!reached_group || ::getpgid(member) != pid_) ::kill(member, number);
   }
+}
+
+Task<> Command::terminate() {
+  if (!kill_at_) {
+    kill_at_ = Clock::now() + 2s;
+    signal(SIGTERM);
+  }
+  while (group_.is_populated() && Clock::now() < *kill_at_) co_await sleep_for(10ms);
+  signal(SIGKILL);
 }
 
 void Command::resize(const wire::TerminalSize& size) const {

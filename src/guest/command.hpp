@@ -30,6 +30,7 @@ class Command {
   Task<> serve_output(ByteStream& host, std::int64_t offset);
   Task<std::int64_t> write_input(std::int64_t offset, std::string_view bytes, bool last);
   void signal(int number) const;
+  Task<> terminate();
   void resize(const wire::TerminalSize& size) const;
 
   const Cgroup& group() const { return group_; }
@@ -45,7 +46,8 @@ class Command {
   std::array<Fd, 3> make_terminal(const wire::TerminalSize& size);
   Task<> collect(Output& output);
   Task<> await_status(wire::Exit& exit);
-  Task<> let_output_settle();
+  static Task<> let_output_settle();
+  bool may_collect();
   Task<> send_output(ByteSink& host, std::int64_t offset);
   Task<> take_acknowledgements(ByteSource& host);
 
@@ -53,12 +55,13 @@ class Command {
   pid_t pid_ = 0;  ///< 0 once it is reaped, and so may name another process.
   Task<int> status_;
   bool has_terminal_;
+  std::optional<Clock::time_point> kill_at_;
 
   std::array<Output, 2> outputs_{{{wire::RecordKind::out, nullptr}, {wire::RecordKind::err, nullptr}}};
   OutputLog log_;
   std::optional<wire::Exit> exit_;
   Condition log_grew_;
-  Condition log_acknowledged_;
+  Condition log_has_room_;
 
   std::unique_ptr<FdStream> input_;
   std::int64_t input_offset_ = 0;

@@ -45,7 +45,12 @@ std::optional<wire::Limit> Commands::limit_met(const Command& command, const wir
     command.group().kill();
     return wire::Limit::processes;
   }
-  if (out_of_memory) return wire::Limit::memory;
+  if (out_of_memory && exit.code != 0) return wire::Limit::memory;
+  // The kernel's victim was some other process, since this command did its job.
+  if (out_of_memory) {
+    background_limit_ = wire::Limit::memory;
+    limit_hit_.notify();
+  }
   if (exit.code != 0 && tenant_.is_disk_nearly_full()) return wire::Limit::disk;
   return std::nullopt;
 }

@@ -109,8 +109,8 @@ class Service {
   Task<> dispatch(wire::Request request, ByteStream& host) {
     if (is_file_request(request)) co_return co_await serve_file_request(tenant_, request, host);
     co_await choose<wire::Resume, wire::Attach, wire::Quiesce, wire::Sync, wire::Shutdown, wire::GetLoad,
-                    wire::AwaitLimit, wire::Start, wire::ReadOutput, wire::WriteInput, wire::Signal, wire::Resize>(
-        request, host);
+                    wire::AwaitLimit, wire::Start, wire::ReadOutput, wire::WriteInput, wire::Signal, wire::Terminate,
+                    wire::Resize>(request, host);
   }
 
   template <class Message, class... Others>
@@ -197,6 +197,12 @@ class Service {
   Task<> handle(const wire::Signal& request, ByteStream& host) {
     commands_.find(request.command)->signal(request.signal);
     return reply(host);
+  }
+
+  Task<> handle(wire::Terminate request, ByteStream& host) {
+    const auto command = commands_.find(request.command);
+    co_await command->terminate();
+    co_await reply(host);
   }
 
   Task<> handle(const wire::Resize& request, ByteStream& host) {

@@ -18,11 +18,10 @@ Task<> try_boot(Backend& backend, Plan plan, KvmVerdict& verdict) {
   try {
     co_await reach(backend, plan.files, BootId::generate(), probe_patience);
     verdict = {true, "a kernel booted on it"};
-  } catch (const Error& error) {
-    verdict = {false,
-               backend.is_alive(plan.files)
-                   ? fmt::format("/dev/kvm opens, but a kernel did not boot on it in {}", to_string(probe_patience))
-                   : fmt::format("/dev/kvm opens, but {}", error.what())};
+  } catch (const Error&) {
+    // A VMM that exits may have been stopped by something else than KVM, which the user can mend: that is not kept.
+    if (!backend.is_alive(plan.files)) throw;
+    verdict = {false, fmt::format("/dev/kvm opens, but a kernel did not boot on it in {}", to_string(probe_patience))};
   }
 }
 
@@ -57,10 +56,15 @@ Task<KvmVerdict> probe_kvm(const image::ImageStore& images, const image::ImageSt
   const auto base = images.path(images.find_image(image::default_image).value().root);
   const auto inputs = fmt::format("{}; user {}; boot {}", co_await backend->fingerprint(), ::geteuid(),
                                   read_file("/proc/sys/kernel/random/boot_id"));
-  const auto made = co_await cache.make("kvm", inputs, [&](const fs::path& folder) {
-    return run_probe(*backend, {"probe", {folder}, 1, mebibytes(256), base, {}, true}, folder / "verdict.json");
-  });
-  co_return decode<KvmVerdict>(read_file(made / "verdict.json"));
+  try {
+    const auto made = co_await cache.make("kvm", inputs, [&](const fs::path& folder) {
+      return run_probe(*backend, {"probe", {folder}, 1, mebibytes(256), base, {}, true}, folder / "verdict.json");
+    });
+    co_return decode<KvmVerdict>(read_file(made / "verdict.json"));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unavailable) throw;
+    co_return KvmVerdict{false, fmt::format("/dev/kvm opens, but {}", error.what())};
+  }
 }
 
 Backends::Backends(BackendChoice choice, const KvmVerdict& kvm, const image::ImageStore& images,

@@ -28,10 +28,6 @@ Bytes disk_to_pause(const Machine& machine) {
   return disk_to_pause(machine.record().spec.ram, allocated_size(machine.files().ram()));
 }
 
-bool may_write(const Machine& machine) {
-  return machine.takes_ram() && machine.record().state != State::paused;
-}
-
 }  // namespace
 
 bool is_lack_of_room(const Error& error) {
@@ -57,8 +53,7 @@ Task<> Capacity::admit(const Machine& machine, Clock::time_point deadline) {
     } else {
       fail(ErrorKind::busy,
            "the host is short of RAM: this machine needs {}, busy machines take {} of the limit of {}, and the host "
-           "has {} "
-           "available; wait for one to finish, stop one, or raise ram_limit",
+           "has {} available; wait for one to finish, stop one, or raise ram_limit",
            to_string(ram), to_string(ram_in_use()), to_string(ram_limit_), to_string(host_memory("MemAvailable:")));
     }
   }
@@ -73,7 +68,7 @@ void Capacity::require_room(const Spec& spec) const {
 }
 
 void Capacity::require_disk(const Machine& machine) const {
-  require_spare_disk(may_write(machine) ? Bytes{} : disk_to_pause(machine));
+  require_spare_disk(machine.may_write() ? Bytes{} : disk_to_pause(machine));
 }
 
 void Capacity::require_spare_disk(Bytes extra) const {
@@ -114,6 +109,10 @@ void Capacity::keep_ballast(bool wanted) {
   }
 }
 
+void Capacity::drop_ballast_if_full(const fs::path& folder) {
+  if (fs::exists(folder) && free_space(folder) < ballast_size) ::unlink((folder / "ballast").c_str());
+}
+
 CapacityReport Capacity::report() const {
   return {ram_limit_, ram_in_use(), free_space(folder_), disk_needed()};
 }
@@ -129,7 +128,7 @@ Bytes Capacity::ram_in_use() const {
 Bytes Capacity::disk_needed() const {
   auto total = policy_.disk_reserve;
   for (const auto& [id, machine] : machines_) {
-    if (may_write(*machine)) total += disk_to_pause(*machine);
+    if (machine->may_write()) total += disk_to_pause(*machine);
   }
   return total;
 }

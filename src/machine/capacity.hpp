@@ -51,6 +51,9 @@ class Capacity {
   /// rest.
   void keep_ballast(bool wanted);
 
+  /// For a server that is starting, and cannot so much as open its database without some room.
+  static void drop_ballast_if_full(const fs::path& folder);
+
   CapacityReport report() const;
 
  private:

@@ -83,6 +83,10 @@ Task<> Command::signal(int number) {
   return call(wire::Signal{id_, number});
 }
 
+Task<> Command::terminate() {
+  return call(wire::Terminate{id_});
+}
+
 Task<> Command::resize(wire::TerminalSize size) {
   validate(size);
   return call(wire::Resize{id_, size});

@@ -38,6 +38,9 @@ class Command {
   /// Returns how much input the command has now had. Safe to repeat.
   Task<std::int64_t> write(std::int64_t offset, std::string_view bytes, bool last);
   Task<> signal(int number);
+
+  /// Ends all that the command started, politely at first. Safe to repeat.
+  Task<> terminate();
   Task<> resize(wire::TerminalSize size);
 
   /// Makes what the machine has written so far safe from its death.

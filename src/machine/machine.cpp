@@ -28,11 +28,13 @@ Machine::Machine(Services& services, Backend& backend, Record record)
       record_(std::move(record)),
       files_{services.folder / record_.id.str()},
       recovered_(record_.epoch == 0),
+      paused_on_request_(record_.state == State::paused && record_.reason == explain(SleepCause::request)),
       last_end_(record_.state == State::stopped ? record_.reason : "it was restarted") {}
 
 MachineInfo Machine::info() const {
   MachineInfo info{record_.spec,        backend_.info(),    record_.id,         record_.state,     record_.reason,
                    record_.base.sha256, record_.created_at, record_.changed_at, record_.expires_at};
+  if (record_.state == State::running) info.isolation = record_.isolation.value_or(info.isolation);
   info.processes = record_.spec.process_limit();
   return info;
 }
@@ -47,7 +49,7 @@ Hold Machine::hold() {
 }
 
 bool Machine::takes_ram() const {
-  return waking_ || record_.state == State::running || (record_.state == State::paused && !has_snapshots());
+  return may_write() || (record_.state == State::paused && !has_snapshots());
 }
 
 // Waking
@@ -116,6 +118,8 @@ Task<> Machine::resume() {
 Task<> Machine::start() {
   auto next = record_;
   next.boot = BootId::generate();
+  next.platform = co_await backend_.fingerprint();
+  next.isolation = backend_.info().isolation;
   next.volumes.clear();
   for (const auto& volume : co_await services_.volumes.resolve(record_.owner, record_.spec.volumes)) {
     next.volumes.push_back(volume.digest);
@@ -150,15 +154,15 @@ Task<> Machine::run_with(std::shared_ptr<Guest> guest, Record next) {
   services_.background.spawn(watch(shared_from_this(), std::move(guest)));
 }
 
-Task<SealTerms> Machine::seal_terms() {
-  SealTerms terms{record_.generation, co_await backend_.fingerprint(), record_.volumes};
+SealTerms Machine::seal_terms(std::string platform) const {
+  SealTerms terms{record_.generation, std::move(platform), record_.volumes};
   terms.drives.push_back(record_.base);
-  co_return terms;
+  return terms;
 }
 
 Task<std::optional<std::string>> Machine::snapshot_flaw() {
   if (!has_snapshots()) co_return backend_.is_alive(files_) ? std::nullopt : std::optional("the container is gone");
-  const auto terms = co_await seal_terms();
+  const auto terms = seal_terms(co_await backend_.fingerprint());
   const auto flaw = co_await offload([&] { return check_seal(files_, terms); });
   co_return flaw ? std::optional("the snapshot is unusable: " + *flaw) : std::nullopt;
 }
@@ -194,7 +198,7 @@ Task<> Machine::pause(std::string reason) {
     co_await within(sync_patience, "writing its disk", guest_->call(wire::Quiesce{}));
     crash_point("pause.quiesced");
     if (has_snapshots()) {
-      const auto terms = co_await seal_terms();
+      const auto terms = seal_terms(record_.platform);
       co_await backend_.save(files_);
       crash_point("pause.saved");
       co_await offload([&] { write_seal(files_, terms); });
@@ -295,12 +299,19 @@ Task<> Machine::save(Record record, bool announce) {
 
 Task<> Machine::recover() {
   const auto turn = co_await transitions_.lock();
-  co_await uncancellable(notice_loss());
+  try {
+    if (!abandoned_) co_await uncancellable(notice_loss());
+  } catch (const Error& error) {
+    log::warn("machine {} is put in order at its next use: {}", record_.id, error.what());
+  }
 }
 
 /// Brings the record in line with what really runs, before anything is decided from it.
 Task<> Machine::notice_loss() {
-  if (!std::exchange(recovered_, true)) co_await reconcile();
+  if (abandoned_) fail(ErrorKind::disconnected, "the server is shutting down");
+  if (!recovered_) co_await reconcile();
+  recovered_ = true;
+  if (record_.state == State::running && !guest_) co_await end("an earlier attempt to stop it failed midway");
   if (!guest_ || !guest_->failure()) co_return;
   const auto failure = *guest_->failure();
   co_await end(failure.kind() == ErrorKind::disconnected
@@ -341,6 +352,7 @@ Task<> Machine::reconcile() {
 
 Task<> Machine::abandon() {
   const auto turn = co_await transitions_.lock();
+  abandoned_ = true;
   co_await disconnect();
 }
 

@@ -88,6 +88,7 @@ class Machine : public std::enable_shared_from_this<Machine> {
   Task<> abandon();
 
   bool takes_ram() const;
+  bool may_write() const { return waking_ || record_.state == State::running; }
   bool is_idle() const { return holds_ == 0 && !busy_ && !transitions_.is_locked(); }
   Clock::time_point last_used() const { return last_used_; }
 
@@ -101,7 +102,7 @@ class Machine : public std::enable_shared_from_this<Machine> {
   };
 
   bool has_snapshots() const { return backend_.info().capabilities.frees_ram_when_paused; }
-  Task<SealTerms> seal_terms();
+  SealTerms seal_terms(std::string platform) const;
   Task<std::optional<std::string>> snapshot_flaw();
 
   // Each of these needs the turn.
@@ -131,6 +132,7 @@ class Machine : public std::enable_shared_from_this<Machine> {
   Condition changed_;
 
   bool recovered_ = false;
+  bool abandoned_ = false;
   bool waking_ = false;
   bool paused_on_request_ = false;
   std::string last_end_;  ///< Why the last boot ended.

@@ -19,6 +19,8 @@ store::Schema schema() {
       generation BIGINT NOT NULL DEFAULT 0,
       boot TEXT,
       volumes TEXT NOT NULL DEFAULT '[]',
+      platform TEXT NOT NULL DEFAULT '',
+      isolation TEXT,
       epoch BIGINT NOT NULL DEFAULT 0);
   )"}};
 }
@@ -33,10 +35,10 @@ void insert_record(store::Transaction& sql, const Record& record) {
 
 void update_record(store::Transaction& sql, const Record& record) {
   const auto changed = sql.execute(
-      "UPDATE machines SET state = ?, reason = ?, changed_at = ?, pausing = ?, generation = ?, boot = ?, volumes = ?"
-      " WHERE id = ? AND epoch = ?",
+      "UPDATE machines SET state = ?, reason = ?, changed_at = ?, pausing = ?, generation = ?, boot = ?, volumes = ?,"
+      " platform = ?, isolation = ? WHERE id = ? AND epoch = ?",
       record.state, record.reason, record.changed_at, record.pausing, record.generation, record.boot, record.volumes,
-      record.id, record.epoch);
+      record.platform, record.isolation, record.id, record.epoch);
   if (changed == 0) fail(ErrorKind::conflict, "another server has taken over machine {}", record.id);
 }
 
@@ -46,12 +48,13 @@ void delete_record(store::Transaction& sql, const Record& record) {
 
 std::vector<Record> claim_records(store::Transaction& sql) {
   std::vector<Record> records;
-  for (const auto& row :
-       sql.query("UPDATE machines SET epoch = epoch + 1 RETURNING id, owner_id, backend, spec, base, created_at,"
-                 " expires_at, state, reason, changed_at, pausing, generation, boot, volumes, epoch")) {
+  for (const auto& row : sql.query(
+           "UPDATE machines SET epoch = epoch + 1 RETURNING id, owner_id, backend, spec, base, created_at,"
+           " expires_at, state, reason, changed_at, pausing, generation, boot, volumes, platform, isolation, epoch")) {
     auto& one = records.emplace_back();
     row.read(one.id, one.owner, one.backend, one.spec, one.base.sha256, one.created_at, one.expires_at, one.state,
-             one.reason, one.changed_at, one.pausing, one.generation, one.boot, one.volumes, one.epoch);
+             one.reason, one.changed_at, one.pausing, one.generation, one.boot, one.volumes, one.platform,
+             one.isolation, one.epoch);
   }
   return records;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "image/image_store.hpp"
+#include "machine/backend/backend.hpp"
 #include "machine/spec.hpp"
 #include "store/database.hpp"
 
@@ -24,7 +25,11 @@ struct Record {
   /// How many times the disk has been opened. At 0 it does not exist yet.
   std::int64_t generation = 0;
   std::optional<BootId> boot;
-  std::vector<image::Digest> volumes;  ///< Those of this boot.
+
+  // These belong to this boot. The host may have changed since, while the machine ran on.
+  std::vector<image::Digest> volumes;
+  std::string platform;  ///< The backend's fingerprint.
+  std::optional<Isolation> isolation;
 
   /// Raised by each server that takes the machine over. A write with an older one is refused.
   std::int64_t epoch = 0;

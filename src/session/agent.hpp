@@ -37,7 +37,7 @@ class Turn {
   /// What was last committed; null at first.
   virtual const Json& state() const = 0;
 
-  /// Stores the entries and the state together, or neither. It waits while the host's disk is full.
+  /// Stores the entries and the state together, or neither. It waits while they cannot be, as on a full disk.
   virtual Task<> commit(std::vector<Entry> entries, Json state) = 0;
 
   virtual bool is_cancelled() const = 0;

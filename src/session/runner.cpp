@@ -29,7 +29,7 @@ Task<> Runner::run() {
       }
     } catch (const Error& error) {
       log::warn("session {}: {}", session_, error.what());
-      failed = error.kind() != ErrorKind::conflict;
+      failed = !superseded_;
     }
     // The log could not be written. Going on from what is stored is the same as after a crash.
     if (failed) {
@@ -64,12 +64,31 @@ std::optional<Runner::Current> Runner::claim_next(Transaction& sql) const {
 }
 
 Task<> Runner::run_turn() {
-  const auto outcome = co_await run_agent();
+  Outcome outcome;
+  const auto work = [&]() -> Task<> { outcome = co_await run_agent(); };
+  co_await race(work(), explain_slow_cancel());
   crash_point("turn.finishing");
   co_await write({{"turn.finished", to_json(outcome)}}, [&](Transaction& sql) {
     sql.execute("UPDATE turns SET status = ?, agent_state = 'null' WHERE session_id = ? AND number = ?", outcome.status,
                 session_, turn_.number);
   });
+}
+
+/// A paused machine's processes can be ended only by waking it, for which the host may have no room.
+Task<> Runner::explain_slow_cancel() {
+  co_await until_cancelled();
+  co_await sleep_for(2s);
+  if (const auto paused = machine(); paused && !paused->may_write()) {
+    const auto text =
+        fmt::format("the turn ends once the host has room to wake its machine; `roost machine stop {}` ends it now",
+                    paused->record().id);
+    try {
+      co_await write({notice(text)}, {});
+    } catch (const Error& error) {
+      log::warn("session {}: {}", session_, error.what());
+    }
+  }
+  co_await forever();
 }
 
 Task<Outcome> Runner::run_agent() {
@@ -88,6 +107,7 @@ Task<Outcome> Runner::run_agent() {
 Task<> Runner::write(std::vector<NewEvent> events, store::Work also) {
   co_await services_.database.write([&](Transaction& sql) {
     if (!sql.query_one("SELECT 1 FROM sessions WHERE id = ? AND epoch = ?", session_, turn_.epoch)) {
+      superseded_ = true;
       fail(ErrorKind::conflict, "the session was removed, or another server has taken it over");
     }
     for (const auto& event : events) services_.log.append(sql, session_, turn_.number, event);
@@ -96,11 +116,12 @@ Task<> Runner::write(std::vector<NewEvent> events, store::Work also) {
 }
 
 Task<> Runner::commit(std::vector<Entry> entries, Json state) {
-  while (true) {
+  for (bool told = false;; told = true) {
     try {
       co_return co_await try_commit(entries, state);
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::no_space) throw;
+      if (superseded_) throw;
+      if (!told) log::warn("session {} waits until its log can be written: {}", session_, error.what());
     }
     co_await sleep_for(500ms);
   }

@@ -55,6 +55,7 @@ class Runner final : private Turn {
   std::optional<Current> claim_next(store::Transaction& sql) const;
   Task<> run_turn();
   Task<Outcome> run_agent();
+  Task<> explain_slow_cancel();
   Task<> try_commit(const std::vector<Entry>& entries, const Json& state);
   Task<> write(std::vector<NewEvent> events, store::Work also);
   Task<> replace_machine();
@@ -64,6 +65,7 @@ class Runner final : private Turn {
   SessionId session_;
   Current turn_;
   bool has_news_ = true;
+  bool superseded_ = false;
   TurnNumber cancelled_turn_ = 0;
   Condition cancelled_;
 };

@@ -10,12 +10,16 @@ namespace {
 
 using Statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;
 
-/// SQLite's own limit on a path is 512 bytes; this is the same file layer with the system's limit.
-const char* long_path_layer() {
+/// SQLite's buffers hold a path of 512 bytes, so a file is named through a descriptor of its folder. This is the usual
+/// file layer, except that it takes such a name as it is, and does not follow the link to the long one.
+const char* literal_path_layer() {
   static sqlite3_vfs layer = [] {
     auto copy = *sqlite3_vfs_find("unix");
-    copy.zName = "unix-long";
-    copy.mxPathname = PATH_MAX;
+    copy.zName = "unix-literal";
+    copy.xFullPathname = [](sqlite3_vfs* /*layer*/, const char* name, int size, char* full_name) {
+      sqlite3_snprintf(size, full_name, "%s", name);
+      return SQLITE_OK;
+    };
     return copy;
   }();
   sqlite3_vfs_register(&layer, 0);
@@ -27,8 +31,10 @@ class Sqlite final : public Connection {
   explicit Sqlite(fs::path file) : file_(std::move(file)) {
     // SQLite gives its other files the mode of this one. Closing it again would drop other connections' locks.
     if (!fs::exists(file_)) Fd::open(file_, O_RDWR | O_CREAT);
+    folder_ = Fd::open(fs::canonical(file_).parent_path(), O_PATH | O_DIRECTORY);
     sqlite3* handle = nullptr;
-    const int status = sqlite3_open_v2(file_.c_str(), &handle, SQLITE_OPEN_READWRITE, long_path_layer());
+    const auto name = fmt::format("/proc/self/fd/{}/{}", folder_.get(), fs::canonical(file_).filename().string());
+    const int status = sqlite3_open_v2(name.c_str(), &handle, SQLITE_OPEN_READWRITE, literal_path_layer());
     database_.reset(handle);
     require(status);
     sqlite3_busy_timeout(handle, 10'000);
@@ -96,6 +102,7 @@ class Sqlite final : public Connection {
   }
 
   fs::path file_;
+  Fd folder_;
   std::unique_ptr<sqlite3, decltype(&sqlite3_close)> database_{nullptr, sqlite3_close};
   std::map<std::string, Statement, std::less<>> statements_;
 };

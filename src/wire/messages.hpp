@@ -169,6 +169,14 @@ struct Signal {
 };
 BOOST_DESCRIBE_STRUCT(Signal, (), (command, signal))
 
+/// SIGTERM for all of them, once, and SIGKILL for those that are left two seconds later. The reply comes after that.
+struct Terminate {
+  static constexpr std::string_view type = "terminate";
+  using Reply = Done;
+  CommandId command;
+};
+BOOST_DESCRIBE_STRUCT(Terminate, (), (command))
+
 struct Resize {
   static constexpr std::string_view type = "resize";
   using Reply = Done;

@@ -1,6 +1,7 @@
 #include "machine/backend/supervisor.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -55,17 +56,19 @@ pid_t group_of(const Files& files) {
 }  // namespace
 
 void Supervisor::launch(const Files& files, Program program, int lock_number) {
-  const auto lock = try_lock(lock_file(files));
-  if (!lock) fail(ErrorKind::conflict, "a process of this machine is still running");
-  check(::ftruncate(lock->get(), 0), "clear {}", lock_file(files).string());
+  // The lock is read-only: a VMM that could change the number in it would choose whom we kill.
+  const auto pid_file = Fd::open(lock_file(files), O_WRONLY | O_CREAT);
+  const auto lock = Fd::open(lock_file(files), O_RDONLY);
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) < 0) fail(ErrorKind::conflict, "a process of this machine still runs");
+  check(::ftruncate(pid_file.get(), 0), "clear {}", lock_file(files).string());
   const auto console = Fd::open(files.console(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
   const auto cgroup = program.detached ? make_cgroup(files) : Fd();
 
-  program.descriptors.insert({{1, console.get()}, {2, console.get()}, {lock_number, lock->get()}});
+  program.descriptors.insert({{1, console.get()}, {2, console.get()}, {lock_number, lock.get()}});
   program.environment = Arguments{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"};
   program.detached = true;
   program.cgroup = cgroup.get();
-  program.pid_file = lock->get();
+  program.pid_file = pid_file.get();
   // A wrapper can end before what it started. Those then come to us, and end() leaves not even a zombie.
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   children_.emplace(files.folder, Child(program));
