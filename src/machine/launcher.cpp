@@ -20,10 +20,11 @@ constexpr Duration wake_patience = 60s;
 /// mke2fs cannot turn on one that the guest's kernel lacks.
 void format_disk(const fs::path& file, Bytes size) {
   check(::ftruncate(Fd::open(file, O_WRONLY | O_CREAT).get(), size.count), "make a disk of {}", to_string(size));
-  run_program({.argv = {"mke2fs", "-q", "-F", "-b", "4096", "-I", "256", "-i", "16384", "-m", "0", "-O",
-                        "none,has_journal,ext_attr,dir_index,filetype,extent,64bit,flex_bg,sparse_super,sparse_super2,"
-                        "large_file,huge_file,dir_nlink,extra_isize,metadata_csum",
-                        "-E", "assume_storage_prezeroed=1,nodiscard,num_backup_sb=1,root_owner=0:0", file}});
+  constexpr const char* features =
+      "none,has_journal,ext_attr,dir_index,filetype,extent,64bit,flex_bg,sparse_super,sparse_super2,large_file,"
+      "huge_file,dir_nlink,extra_isize,metadata_csum";
+  run_program({.argv = {"mke2fs", "-q", "-F", "-b", "4096", "-I", "256", "-i", "16384", "-m", "0", "-O", features, "-E",
+                        "assume_storage_prezeroed=1,nodiscard,num_backup_sb=1,root_owner=0:0", file}});
 }
 
 Task<> boot_and_save(Backend& backend, Plan plan) {
