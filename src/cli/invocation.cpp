@@ -18,7 +18,7 @@ std::string Invocation::path_of(std::string_view collection) const {
   return fmt::format("/{}/{}", collection, http::escape(get("ID")));
 }
 
-const std::string& require_utf8(const std::string& text) {
+std::string require_utf8(std::string text) {
   if (is_utf8(text)) return text;
   fail(ErrorKind::invalid, "'{}' is not valid UTF-8; send such bytes in a file or on standard input",
        printable(text, 60));

@@ -42,7 +42,7 @@ class Invocation {
 };
 
 /// JSON can carry only UTF-8, and to replace other bytes would change what runs.
-const std::string& require_utf8(const std::string& text);
+std::string require_utf8(std::string text);
 
 struct Command {
   std::string name;  ///< "ls", or "machine ls".

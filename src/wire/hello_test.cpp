@@ -47,7 +47,7 @@ TEST(Hello, ANewOneEndsTheConnectionWhereverItIsSplit) {
       EXPECT_TRUE((co_await read_all(connections, mebibytes(1))).starts_with("old"));
       co_await connections.accept();
       EXPECT_EQ(co_await read_all(connections, mebibytes(1)), "new");
-      EXPECT_EQ(channel.written, magic + std::string(16, 'a') + magic + std::string(16, 'b'));
+      EXPECT_EQ(channel.written, std::string(magic).append(16, 'a').append(magic).append(16, 'b'));
     });
   }
 }
