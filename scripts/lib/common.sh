@@ -41,7 +41,8 @@ install_build_packages() {
   local packages=(
     ccache clang-19 cmake lld-19 ninja-build pkgconf
     "libboost$boost-dev" "libboost-json$boost-dev" "libboost-url$boost-dev"
-    libarchive-dev libcli11-dev libfmt-dev libseccomp-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev
+    libarchive-dev libc-ares-dev libcli11-dev libfmt-dev libpq-dev libseccomp-dev libsodium-dev libspdlog-dev
+    libsqlite3-dev libssl-dev libtomlplusplus-dev zlib1g-dev
     bubblewrap ca-certificates debian-archive-keyring e2fsprogs erofs-utils fakeroot git mmdebstrap qemu-system-x86 uidmap
   )
   # Docker's own packages bring a runc, and conflict with the distribution's.

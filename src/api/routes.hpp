@@ -19,6 +19,12 @@ struct ServerStatus : ServerAddress, machine::IsolationReport {
 };
 BOOST_DESCRIBE_STRUCT(ServerStatus, (ServerAddress, machine::IsolationReport), (version, capacity))
 
+struct EgressInfo {
+  std::string level;
+  image::Registries registries;
+};
+BOOST_DESCRIBE_STRUCT(EgressInfo, (), (level, registries))
+
 std::string version();
 
 void add_server_routes(Router& router, const ServerAddress& address, const machine::Backends& backends,
@@ -31,6 +37,13 @@ void add_file_routes(Router& router, machine::Machines& machines);
 void add_image_routes(Router& router, const image::ImageStore& images, image::Volumes& volumes,
                       const machine::Machines& machines);
 void add_token_routes(Router& router, identity::Accounts& accounts);
+void add_egress_routes(Router& router, gateway::Gateway& gateway, const machine::Machines& machines);
+void add_secret_routes(Router& router, gateway::Gateway& gateway);
+void add_approval_routes(Router& router, approval::Approvals& approvals);
+void add_audit_routes(Router& router, identity::AuditLog& audit);
+
+/// Answers a program in a machine, on /run/roost/host.sock. It needs no token: its channel says who it is.
+Task<> serve_host_calls(gateway::Gateway& gateway, const machine::Origin& origin, std::unique_ptr<ByteStream> stream);
 
 /// Describes the routes that the router has when it is asked.
 void add_openapi_route(Router& router);

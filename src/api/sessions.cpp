@@ -24,7 +24,7 @@ void add_session_routes(Router& router, session::Sessions& sessions, const std::
           [&sessions, default_agent](Call& call) -> Task<NewSession> {
             auto request = co_await call.body<SessionRequest>();
             if (request.agent.empty()) request.agent = default_agent;
-            co_return co_await sessions.create(call.caller.user, request, call.idempotency_key());
+            co_return co_await sessions.create(call.caller, request, call.idempotency_key());
           },
           201);
 

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -34,7 +36,7 @@ class Sha256 {
   std::string finish() {
     std::array<char, 32> digest{};
     EVP_DigestFinal_ex(context_.get(), octets(digest.data()), nullptr);
-    return to_hex({digest.data(), digest.size()});
+    return {digest.data(), digest.size()};
   }
 
  private:
@@ -44,6 +46,10 @@ class Sha256 {
 }  // namespace
 
 std::string sha256(std::string_view bytes) {
+  return to_hex(raw_sha256(bytes));
+}
+
+std::string raw_sha256(std::string_view bytes) {
   Sha256 hash;
   hash.add(bytes);
   return hash.finish();
@@ -54,7 +60,24 @@ std::string sha256_of_file(const std::filesystem::path& path) {
   Sha256 hash;
   std::string buffer(1 << 20, '\0');
   while (const auto size = read_some(file.get(), buffer)) hash.add({buffer.data(), size});
-  return hash.finish();
+  return to_hex(hash.finish());
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view bytes) {
+  std::string digest(32, '\0');
+  if (HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), octets(bytes), bytes.size(), octets(digest.data()),
+           nullptr) == nullptr) {
+    fail(ErrorKind::internal, "OpenSSL offers no HMAC");
+  }
+  return digest;
+}
+
+std::string to_base64url(std::string_view bytes) {
+  auto text = to_base64(bytes);
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  std::erase(text, '=');
+  return text;
 }
 
 std::string to_base64(std::string_view bytes) {

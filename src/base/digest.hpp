@@ -12,6 +12,12 @@ namespace roost {
 std::string sha256(std::string_view bytes);
 std::string sha256_of_file(const std::filesystem::path& path);
 
+/// The 32 bytes themselves.
+std::string raw_sha256(std::string_view bytes);
+std::string hmac_sha256(std::string_view key, std::string_view bytes);
+
+/// With the alphabet for URLs, and no padding.
+std::string to_base64url(std::string_view bytes);
 std::string to_base64(std::string_view bytes);
 std::string from_base64(std::string_view text);
 

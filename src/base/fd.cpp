@@ -79,7 +79,7 @@ Fd listen_unix(const fs::path& path) {
   Fd socket(check(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
   ::unlink(path.c_str());
   check(::bind(socket.get(), UnixAddress(path).get(), sizeof(sockaddr_un)), "bind {}", path.string());
-  check(::listen(socket.get(), 16), "listen on {}", path.string());
+  check(::listen(socket.get(), SOMAXCONN), "listen on {}", path.string());
   return socket;
 }
 

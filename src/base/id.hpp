@@ -54,6 +54,10 @@ ROOST_ID(MachineId, "m_", "machine");
 ROOST_ID(SessionId, "s_", "session");
 ROOST_ID(CommandId, "c_", "command");
 
+ROOST_ID(ApprovalId, "a_", "approval");
+ROOST_ID(RuleId, "r_", "rule");
+ROOST_ID(SecretId, "k_", "secret");
+ROOST_ID(AuthorizationId, "o_", "authorization");
 /// One run of a machine's processes: it is kept across a pause, and is new after a stop.
 ROOST_ID(BootId, "b_", "boot");
 

@@ -84,6 +84,32 @@ Task<> FileStream::write(std::string_view bytes) {
   return offload([this, bytes] { write_all(file_.get(), bytes); });
 }
 
+Task<bool> Lookahead::look_further() {
+  std::string more(2048, '\0');
+  const auto size = co_await stream_->read(more);
+  seen_.append(more, 0, size);
+  co_return size > 0;
+}
+
+Task<std::size_t> Lookahead::read(std::span<char> into) {
+  if (seen_.empty()) co_return co_await stream_->read(into);
+  const auto size = seen_.copy(into.data(), into.size());
+  seen_ = seen_.substr(size);
+  co_return size;
+}
+
+Task<std::string_view> ReadBuffer::read(ByteSource& source) {
+  constexpr std::size_t small = 2 << 10;
+  constexpr std::size_t large = 128 << 10;
+  if (last_ < small / 2 && bytes_.size() != small) {
+    std::string(small, '\0').swap(bytes_);
+  } else if (last_ == bytes_.size() && last_ < large) {
+    bytes_.resize(last_ * 8);
+  }
+  last_ = co_await source.read(bytes_);
+  co_return std::string_view(bytes_.data(), last_);
+}
+
 Task<bool> read_exactly(ByteSource& source, std::span<char> into) {
   for (std::size_t at = 0; at < into.size();) {
     const auto size = co_await source.read(into.subspan(at));
@@ -107,8 +133,26 @@ Task<std::string> read_all(ByteSource& source, Bytes limit) {
 }
 
 Task<> copy(ByteSource& source, ByteSink& sink) {
-  std::string buffer(64 << 10, '\0');
-  while (const auto size = co_await source.read(buffer)) co_await sink.write({buffer.data(), size});
+  ReadBuffer buffer;
+  for (std::string_view bytes; !(bytes = co_await buffer.read(source)).empty();) co_await sink.write(bytes);
+}
+
+Task<> drain(ByteSource& source) {
+  ReadBuffer buffer;
+  while (!(co_await buffer.read(source)).empty()) {
+  }
+}
+
+Task<> forward(ByteSource& from, ByteStream& to) {
+  ReadBuffer buffer;
+  for (std::string_view bytes; !(bytes = co_await buffer.read(from)).empty();) {
+    try {
+      co_await to.write(bytes);
+    } catch (const Error&) {
+      co_return;
+    }
+  }
+  to.close_write();
 }
 
 }  // namespace roost

@@ -67,6 +67,37 @@ class FileStream final : public ByteSource, public ByteSink {
   Fd file_;
 };
 
+/// A stream whose first bytes can be looked at, and are still read afterwards.
+class Lookahead final : public ByteStream {
+ public:
+  explicit Lookahead(std::unique_ptr<ByteStream> stream, std::string seen = {})
+      : stream_(std::move(stream)), seen_(std::move(seen)) {}
+
+  std::string_view seen() const { return seen_; }
+
+  /// Adds to seen(). False at the end of the stream.
+  Task<bool> look_further();
+
+  Task<std::size_t> read(std::span<char> into) override;
+  Task<> write(std::string_view bytes) override { return stream_->write(bytes); }
+  void close_write() override { stream_->close_write(); }
+
+ private:
+  std::unique_ptr<ByteStream> stream_;
+  std::string seen_;
+};
+
+/// Room to read into that follows the traffic: small for the many streams that idle, and large for bulk.
+class ReadBuffer {
+ public:
+  /// Valid until the next call. Empty at the end.
+  Task<std::string_view> read(ByteSource& source);
+
+ private:
+  std::string bytes_;
+  std::size_t last_ = 0;
+};
+
 /// Fills `into`. Returns false if the source had already ended, and throws if it ends midway.
 Task<bool> read_exactly(ByteSource& source, std::span<char> into);
 
@@ -75,5 +106,12 @@ Task<std::string> read_all(ByteSource& source, Bytes limit);
 
 /// Until the source ends.
 Task<> copy(ByteSource& source, ByteSink& sink);
+
+/// Reads to the end, and keeps nothing.
+Task<> drain(ByteSource& source);
+
+/// One direction of a relay: copies, and then passes on the end. Throws if `from` is cut short. A failed write only
+/// ends it, since the last words of the peer that left are still on their way in the other direction.
+Task<> forward(ByteSource& from, ByteStream& to);
 
 }  // namespace roost

@@ -22,6 +22,9 @@ std::string printable(std::string_view bytes, std::size_t limit = 2000);
 
 std::string to_hex(std::string_view bytes);
 
+/// Of ASCII letters alone.
+std::string to_lower(std::string_view text);
+
 std::string_view trim(std::string_view text);
 
 /// The non-empty pieces between separators.

@@ -1,6 +1,7 @@
 roost_folder(cli
-  SOURCES client.cpp copy.cpp doctor.cpp exec.cpp image.cpp invocation.cpp local_server.cpp machine.cpp output.cpp
-          parser.cpp server.cpp session.cpp token.cpp transcript.cpp
+  SOURCES approval.cpp audit.cpp client.cpp copy.cpp doctor.cpp egress.cpp exec.cpp image.cpp invocation.cpp
+          local_server.cpp machine.cpp output.cpp parser.cpp secret.cpp secret_input.cpp server.cpp session.cpp token.cpp
+          transcript.cpp
   USES server
   LINKS CLI11::CLI11)
 

@@ -13,6 +13,14 @@ void add_machine_commands(std::vector<Command>& commands);
 void add_exec_commands(std::vector<Command>& commands);
 void add_image_commands(std::vector<Command>& commands);
 void add_token_commands(std::vector<Command>& commands);
+void add_approval_commands(std::vector<Command>& commands);
+void add_egress_commands(std::vector<Command>& commands);
+void add_secret_commands(std::vector<Command>& commands);
+void add_audit_command(std::vector<Command>& commands);
+
+/// `egress log` is `audit` for one type of record.
+std::vector<Option> audit_options();
+Task<int> print_audit(const Invocation& invocation, std::optional<std::string> type);
 
 /// `run` and `machine create` share the options that shape a machine.
 std::vector<Option> with_machine_options(std::vector<Option> options);

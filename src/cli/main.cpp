@@ -15,8 +15,9 @@ int main(int argc, char** argv) {
   }
 
   std::vector<Command> commands;
-  for (const auto add : {add_server_commands, add_doctor_command, add_session_commands, add_machine_commands,
-                         add_exec_commands, add_image_commands, add_token_commands}) {
+  for (const auto add : {add_server_commands, add_doctor_command, add_session_commands, add_approval_commands,
+                         add_machine_commands, add_exec_commands, add_egress_commands, add_secret_commands,
+                         add_image_commands, add_token_commands, add_audit_command}) {
     add(commands);
   }
   return run(commands, {argv + 1, argv + argc});

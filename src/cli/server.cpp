@@ -14,7 +14,7 @@ struct Setting {
   const char* help;
 };
 
-constexpr std::array<Setting, 10> settings{{
+constexpr std::array<Setting, 15> settings{{
     {"listen", "ADDRESS", "Where to listen; port 0 picks a free one [127.0.0.1:7420]"},
     {"backend", "NAME", "auto, qemu or container; auto is always a virtual machine [auto]"},
     {"agent", "NAME", "The agent of a session that names none"},
@@ -25,6 +25,11 @@ constexpr std::array<Setting, 10> settings{{
     {"start_wait", "TIME", "How long a start waits for RAM [30s]"},
     {"disk_reserve", "SIZE", "Kept free for the database, on top of room for the machines' RAM [256M]"},
     {"output_quota", "SIZE", "How much output a session keeps [2G]"},
+    {"approval_hold", "TIME", "How long a connection waits for an approval [60s]"},
+    {"proxy", "URL", "The HTTP proxy through which this host reaches the internet"},
+    {"extra_ca", "FILE", "Further certificate authorities to trust, as PEM"},
+    {"dns_server", "ADDRESS", "Resolve the names that machines ask for there [the host's own]"},
+    {"database", "URL", "PostgreSQL, instead of SQLite in the home"},
 }};
 
 Task<int> up(const Invocation& invocation) {
@@ -32,6 +37,7 @@ Task<int> up(const Invocation& invocation) {
   for (const auto& setting : settings) {
     if (const auto value = invocation.find(server::flag_for(setting.key))) flags[setting.key] = *value;
   }
+  if (flags.contains("extra_ca")) flags["extra_ca"] = fs::absolute(flags["extra_ca"]);
   const auto home = server::Home::from_environment();
   if (const auto report = invocation.count("--report-to")) {
     co_await serve_detached(home, flags, Fd(static_cast<int>(*report)));

@@ -35,7 +35,11 @@ Task<Json> post_message(const std::string& path, const std::string& text) {
 
 Task<int> run(const Invocation& invocation) {
   JsonObject wanted{{"machine", machine_spec(invocation)}};
-  if (const auto agent = invocation.find("--agent")) wanted["agent"] = to_json(*agent);
+  for (const char* field : {"agent", "repo", "repo_secret", "egress"}) {
+    if (const auto value = invocation.find(server::flag_for(field))) wanted[field] = to_json(*value);
+  }
+  if (invocation.has("--copy") && invocation.has("--repo"))
+    fail(ErrorKind::invalid, "--copy and --repo both fill /workspace; give one");
   // Before anything is made, since this is what can be wrong.
   require_utf8(invocation.get("TASK"));
   const auto workspace = invocation.has("--copy") ? pack_workspace(invocation.get("--copy")) : Fd();
@@ -145,12 +149,16 @@ Task<int> remove(const Invocation& invocation) {
 
 void add_session_commands(std::vector<Command>& commands) {
   const Option id{"ID", "The session"};
-  commands.push_back({"run", "Hand a task to an agent, in a new machine; starts the local server if none runs",
-                      with_machine_options({{"TASK", "What to do; for the shell agent, a bash command"},
-                                            {"--agent NAME", "Who does it: shell"},
-                                            {"--copy DIR", "Copy a folder to /workspace, but for what git ignores"},
-                                            {"--detach", "Print the session's id, and do not wait"}}),
-                      run});
+  commands.push_back(
+      {"run", "Hand a task to an agent, in a new machine; starts the local server if none runs",
+       with_machine_options({{"TASK", "What to do; for the shell agent, a bash command"},
+                             {"--agent NAME", "Who does it: shell"},
+                             {"--copy DIR", "Copy a folder to /workspace, but for what git ignores"},
+                             {"--repo URL", "Clone a repository to /workspace, on a branch that the session may push"},
+                             {"--repo-secret NAME", "The secret for it, if its host has several"},
+                             {"--egress LEVEL", "none, packages or public, instead of your usual level"},
+                             {"--detach", "Print the session's id, and do not wait"}}),
+       run});
   commands.push_back({"ls", "List sessions", {}, list});
   commands.push_back({"attach", "Show all of a session's output, and follow it while it works", {id}, attach});
   commands.push_back({"send",

@@ -19,8 +19,11 @@ struct Fields {
   std::string stream;
   std::string state;
   std::string reason;
+  std::string role;
+  std::string approval;
+  std::vector<std::string> scopes;
 };
-BOOST_DESCRIBE_STRUCT(Fields, (), (text, data, stream, state, reason))
+BOOST_DESCRIBE_STRUCT(Fields, (), (text, data, stream, state, reason, role, approval, scopes))
 
 }  // namespace
 
@@ -48,7 +51,8 @@ Task<bool> Transcript::show(const Json& event) {
   const auto head = from_json<session::EventHead>(event);
   if (options_.only_turn && head.turn && head.turn != options_.only_turn) co_return true;
 
-  if (head.type == "message" && head.turn) open_turns_.emplace(*head.turn, from_json<Fields>(event).text);
+  if (head.type == "message" && head.turn && event.at("role") == "user")
+    open_turns_.emplace(*head.turn, from_json<Fields>(event).text);
   if (head.type == "turn.finished") {
     outcome_ = from_json<session::Outcome>(event);
     open_turns_.erase(head.turn.value_or(0));
@@ -71,8 +75,17 @@ Task<> Transcript::render(const session::EventHead& head, const Json& event) {
   } else if (head.type == "turn.started" && !options_.only_turn) {
     // Here and not at the message, which may have waited in the queue behind other output.
     remark("$ " + open_turns_[head.turn.value_or(0)]);
-  } else if (head.type == "notice" || head.type == "output.cut" || head.type == "machine.limit") {
+  } else if (head.type == "notice" || head.type == "output.cut" || head.type == "machine.limit" ||
+             fields.role == "system") {
     remark("roost: " + fields.text);
+  } else if (head.type == "egress.refused") {
+    remark(fields.text);
+  } else if (head.type == "approval.requested") {
+    const auto scopes = fields.scopes.size() > 1 ? fmt::format(" [--scope {}]", join(fields.scopes, "|")) : "";
+    remark(fmt::format("roost: {0} Answer with `{1} approve {2}{3}` or `{1} deny {2}`", fields.text, own_name(),
+                       fields.approval, scopes));
+  } else if (head.type == "approval.resolved") {
+    remark(fmt::format("roost: approval {} was {}", fields.approval, from_json<std::string>(event.at("status"))));
   } else if (head.type == "machine.state" && fields.state != "running" && (head.turn || fields.state != "paused")) {
     remark(fmt::format("roost: the machine is {}: {}", fields.state, fields.reason));
   } else if (head.type == "turn.finished" && outcome_.error) {

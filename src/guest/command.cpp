@@ -27,6 +27,8 @@ void set_environment(const Account& account, const wire::CommandSpec& spec) {
                                                {"LOGNAME", account.name},
                                                {"SHELL", account.shell},
                                                {"TERM", spec.terminal ? "xterm-256color" : "dumb"}};
+  variables["PATH"] += ":" + account.home + "/.local/bin";
+  variables.merge(trust_variables());
   for (const auto& [name, value] : spec.environment) variables[name] = value;
   for (const auto& [name, value] : variables) ::setenv(name.c_str(), value.c_str(), 1);
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "platform_layer.hpp"
 #include "wire/messages.hpp"
 
 namespace roost::guest {
@@ -94,7 +95,8 @@ Fd stage_machine_mounts(const Fd& id_map, uid_t tenant_root, const std::vector<s
   ::mkdir("/stage/disk/upper", 0755);
   check(::chown("/stage/disk/upper", tenant_root, tenant_root), "give the disk to the tenant");
   mount_at(out / "root", "overlay", "overlay", MS_NODEV,
-           "lowerdir=/stage/base,upperdir=/stage/disk/upper,workdir=/stage/disk/work,redirect_dir=on");
+           fmt::format("lowerdir={}:/stage/base,upperdir=/stage/disk/upper,workdir=/stage/disk/work,redirect_dir=on",
+                       platform_layer));
 
   int drive = wire::first_volume_drive;
   for (const auto& name : volumes) mount_drive(drive++, "erofs", "ro", out / "volumes" / name, id_map);

@@ -9,6 +9,7 @@
 #include "base/log.hpp"
 #include "commands.hpp"
 #include "files.hpp"
+#include "outlet.hpp"
 #include "wire/hello.hpp"
 #include "wire/mux.hpp"
 
@@ -42,6 +43,7 @@ class Service {
   Task<> run() {
     Scope background;
     background.spawn(halt_with_tenant(reaper_.watch(tenant_.keeper())));
+    background.spawn(outlet_.answer_queries());
     co_await race(race(reaper_.run(), commands_.watch_limits()), platform_.owns_kernel ? serve_port() : serve_socket());
   }
 
@@ -81,6 +83,7 @@ class Service {
       }
       Scope requests;
       wire::Mux mux(wire::Side::guest, [&](auto stream) { requests.spawn(answer(std::move(stream))); });
+      requests.spawn(outlet_.relay_through(mux));
       try {
         co_await mux.run(connections_, {});
       } catch (const Error& error) {
@@ -216,6 +219,7 @@ class Service {
   wire::Connections connections_;
   Reaper reaper_;
   Commands commands_{tenant_, reaper_};
+  Outlet outlet_;
   bool frozen_ = false;
   bool shutting_down_ = false;
   bool tenant_ended_ = false;

@@ -44,6 +44,7 @@ Tenant::Tenant(const Platform& platform) : root_(platform.first_id), id_map_(mak
   ::umask(0);
   mount_at("/stage", "tmpfs", "tmpfs", 0, "mode=755");
   stage_shared_mounts(id_map_, root_, platform.tenant_memory);
+  layer_.prepare(root_);
   if (platform.owns_kernel) prefetch_base();
 
   cgroup_ = Cgroup::mount_root().make_child("tenant", Cgroup::Memory::own);
@@ -68,12 +69,14 @@ void Tenant::start_keeper() {
   cgroup_.limit_processes_of_children();
   order_keeper(keeper_socket_, "");
   check(::setns(keeper_handle_.get(), CLONE_NEWPID), "put our children among the tenant's");
+  check(::setns(keeper_handle_.get(), CLONE_NEWNET), "join the tenant's network");
 }
 
 void Tenant::attach(const wire::Attach& request) {
   if (is_attached()) fail(ErrorKind::conflict, "the machine already has an identity");
   processes_ = request.processes;
   cgroup_.limit_processes(processes_);
+  layer_.complete(request.provision);
   auto disk = stage_machine_mounts(id_map_, root_, request.volumes);
   order_keeper(keeper_socket_, request.machine_id);
   keeper_socket_.close();

@@ -2,6 +2,7 @@
 
 #include "boot.hpp"
 #include "cgroup.hpp"
+#include "platform_layer.hpp"
 #include "wire/messages.hpp"
 
 namespace roost::guest {
@@ -10,7 +11,7 @@ namespace roost::guest {
 /// nothing outside them, so it has no power over init, the channel, the raw disks or the kernel's settings.
 class Tenant {
  public:
-  /// Makes all that needs no identity, so that a template holds it ready.
+  /// Makes all that needs no identity, so that a template holds it ready. Init joins its network.
   explicit Tenant(const Platform& platform);
 
   void attach(const wire::Attach& request);
@@ -39,6 +40,7 @@ class Tenant {
 
   uid_t root_;
   Fd id_map_;
+  PlatformLayer layer_;
   Cgroup cgroup_;
   Cgroup helpers_;
   pid_t keeper_ = 0;

@@ -1,5 +1,6 @@
 roost_folder(http
-  SOURCES client.cpp message.cpp reader.cpp server.cpp sse.cpp tcp.cpp tls.cpp url.cpp
+  SOURCES authority.cpp client.cpp inflate.cpp ip.cpp message.cpp reader.cpp resolver.cpp server.cpp sigv4.cpp sse.cpp
+          tcp.cpp tls.cpp url.cpp
   USES base
-  LINKS Boost::url OpenSSL::SSL
-  TESTS server_test.cpp)
+  LINKS Boost::url OpenSSL::SSL ZLIB::ZLIB ${CARES}
+  TESTS server_test.cpp tls_test.cpp)

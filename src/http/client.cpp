@@ -12,12 +12,18 @@ Task<std::unique_ptr<ClientResponse>> ClientResponse::fetch(BaseUrl server, Clie
   const auto connecting = "connecting to " + server.authority;
   std::unique_ptr<ByteStream> connection =
       std::make_unique<FdStream>(co_await within(15s, connecting, connect_tcp(server.address)));
-  if (server.tls)
-    connection = co_await within(15s, connecting, connect_tls(std::move(connection), server.address.host));
+  if (server.tls) {
+    static const TlsClient tls;
+    connection = co_await within(15s, connecting, tls.connect(std::move(connection), server.address.host));
+  }
+  co_return co_await exchange(std::move(connection), std::move(server), std::move(request));
+}
 
+Task<std::unique_ptr<ClientResponse>> ClientResponse::exchange(std::unique_ptr<ByteStream> connection, BaseUrl server,
+                                                               ClientRequest request) {
   auto response = std::make_unique<ClientResponse>(std::move(connection));
   // Both at once, since a refusal can come before the body is all sent.
-  co_await race(response->send(server, request), response->receive_head());
+  co_await race(response->send(server, request), response->receive_head(request.method));
   co_return response;
 }
 
@@ -39,10 +45,8 @@ Task<> ClientResponse::send(const BaseUrl& server, const ClientRequest& request)
   co_await forever();
 }
 
-Task<> ClientResponse::receive_head() {
-  auto head = co_await reader_.read_head();
-  if (!head) fail(ErrorKind::disconnected, "the server closed the connection without an answer");
-  head_ = std::move(*head);
+Task<> ClientResponse::receive_head(std::string_view method) {
+  head_ = co_await reader_.read_response(method);
 }
 
 }  // namespace roost::http

@@ -21,6 +21,10 @@ class ClientResponse final : public ByteSource {
   /// Makes one request, on a connection of its own.
   static Task<std::unique_ptr<ClientResponse>> fetch(BaseUrl server, ClientRequest request);
 
+  /// The same, on a connection that the caller made.
+  static Task<std::unique_ptr<ClientResponse>> exchange(std::unique_ptr<ByteStream> connection, BaseUrl server,
+                                                        ClientRequest request);
+
   explicit ClientResponse(std::unique_ptr<ByteStream> connection);
 
   const Head& head() const { return head_; }
@@ -28,7 +32,7 @@ class ClientResponse final : public ByteSource {
 
  private:
   Task<> send(const BaseUrl& server, const ClientRequest& request);
-  Task<> receive_head();
+  Task<> receive_head(std::string_view method);
 
   std::unique_ptr<ByteStream> connection_;
   Reader reader_;

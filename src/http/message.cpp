@@ -5,6 +5,13 @@
 #include "http/reader.hpp"
 
 namespace roost::http {
+namespace {
+
+bool is_same_name(std::string_view one, std::string_view other) {
+  return one.size() == other.size() && ::strncasecmp(one.data(), other.data(), one.size()) == 0;
+}
+
+}  // namespace
 
 void Headers::add(std::string_view name, std::string_view value) {
   constexpr std::string_view forbidden("\r\n\0", 3);
@@ -17,9 +24,31 @@ void Headers::add(std::string_view name, std::string_view value) {
 
 std::optional<std::string> Headers::find(std::string_view name) const {
   for (const auto& [known, value] : fields_) {
-    if (known.size() == name.size() && ::strncasecmp(known.data(), name.data(), name.size()) == 0) return value;
+    if (is_same_name(known, name)) return value;
   }
   return std::nullopt;
+}
+
+std::size_t Headers::count(std::string_view name) const {
+  return std::ranges::count_if(fields_, [&](const auto& field) { return is_same_name(field.first, name); });
+}
+
+std::vector<std::string> Headers::tokens(std::string_view name) const {
+  std::vector<std::string> found;
+  for (const auto& [known, value] : fields_) {
+    if (!is_same_name(known, name)) continue;
+    for (const auto& item : split(value, ',')) found.push_back(to_lower(trim(item)));
+  }
+  return found;
+}
+
+void Headers::remove(std::string_view name) {
+  std::erase_if(fields_, [&](const auto& field) { return is_same_name(field.first, name); });
+}
+
+void Headers::set(std::string_view name, std::string_view value) {
+  remove(name);
+  add(name, value);
 }
 
 std::string Headers::serialize() const {

@@ -17,6 +17,15 @@ class Headers {
 
   /// The first with that name, in any case.
   std::optional<std::string> find(std::string_view name) const;
+  std::size_t count(std::string_view name) const;
+
+  /// The items of all with that name, as a list with commas, in lower case.
+  std::vector<std::string> tokens(std::string_view name) const;
+
+  void remove(std::string_view name);
+  void set(std::string_view name, std::string_view value);
+
+  const std::vector<std::pair<std::string, std::string>>& fields() const { return fields_; }
   std::string serialize() const;
 
  private:
@@ -28,8 +37,10 @@ struct Head {
   std::string method;
   std::string target;
   int status = 0;
+  std::string reason;
   Headers headers;
   std::optional<Bytes> content_length;
+  bool is_chunked = false;
   bool keep_alive = false;
   bool is_http_1_1 = true;
 };

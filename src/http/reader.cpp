@@ -39,7 +39,10 @@ class Collector final : public beast::http::basic_parser<IsRequest> {
     parsed_.head.is_http_1_1 = version >= 11;
   }
 
-  void on_response_impl(int status, Text, int, Status&) override { parsed_.head.status = status; }
+  void on_response_impl(int status, Text reason, int, Status&) override {
+    parsed_.head.status = status;
+    parsed_.head.reason = reason;
+  }
 
   void on_field_impl(beast::http::field, Text name, Text value, Status&) override {
     // Trailers are dropped.
@@ -64,6 +67,18 @@ class Collector final : public beast::http::basic_parser<IsRequest> {
   bool in_body_ = false;
 };
 
+/// Another program on the way might find the end of such a body elsewhere, and take the rest for a request.
+void require_plain_framing(const Head& head, Direction direction) {
+  const bool is_encoded = head.headers.count("Transfer-Encoding") > 0;
+  if (is_encoded && head.headers.tokens("Transfer-Encoding") != std::vector<std::string>{"chunked"}) {
+    fail(ErrorKind::invalid, "the only Transfer-Encoding that is understood is chunked");
+  }
+  const auto lengths = head.headers.tokens("Content-Length").size() + (is_encoded ? 1 : 0);
+  if (direction == Direction::requests && (lengths > 1 || (is_encoded && !head.is_http_1_1))) {
+    fail(ErrorKind::invalid, "the HTTP message is malformed: it has more than one length");
+  }
+}
+
 }  // namespace
 
 struct Reader::Parser : Parsed {
@@ -83,16 +98,14 @@ struct Reader::Parser : Parsed {
   }
 };
 
-Reader::Reader(ByteSource& source, Direction direction) : source_(source), direction_(direction), buffer_(2048, '\0') {}
+Reader::Reader(ByteSource& source, Direction direction) : source_(source), direction_(direction) {}
 
 Reader::~Reader() = default;
 
 Task<bool> Reader::fill() {
-  const auto size = co_await source_.read(buffer_);
-  input_.append(buffer_, 0, size);
-  // Small for the many connections that idle, and large for those that carry bulk.
-  if (size == buffer_.size()) buffer_.resize(128 << 10);
-  co_return size > 0;
+  const auto bytes = co_await buffer_.read(source_);
+  input_.append(bytes);
+  co_return !bytes.empty();
 }
 
 /// Lets the parser make some progress. False if the stream ended before a message began.
@@ -122,8 +135,22 @@ Task<bool> Reader::advance() {
 }
 
 Task<std::optional<Head>> Reader::read_head() {
+  return read_next(false);
+}
+
+Task<Head> Reader::read_response(std::string_view method) {
+  while (true) {
+    auto head = co_await read_next(method == "HEAD");
+    if (!head) fail(ErrorKind::disconnected, "the server closed the connection without an answer");
+    if (head->status >= 200 || head->status == 101) co_return std::move(*head);
+  }
+}
+
+Task<std::optional<Head>> Reader::read_next(bool has_no_body) {
+  remaining_.reset();
   parser_ = std::make_unique<Parser>();
   if (direction_ == Direction::responses) parser_->collector.emplace<1>(*parser_);
+  parser_->with([&](auto& parser) { parser.skip(has_no_body); });
   while (!parser_->has_head()) {
     if (!co_await advance()) co_return std::nullopt;
   }
@@ -132,16 +159,27 @@ Task<std::optional<Head>> Reader::read_head() {
   parser_->with([&](auto& parser) {
     head.keep_alive = parser.keep_alive();
     if (const auto length = parser.content_length()) head.content_length = Bytes{static_cast<std::int64_t>(*length)};
-    // A proxy in front of us might find the end of such a body elsewhere, and take the rest for a request.
-    if (head.headers.find("Transfer-Encoding") && !parser.chunked()) {
-      fail(ErrorKind::invalid, "the only Transfer-Encoding that is understood is chunked");
-    }
+    head.is_chunked = parser.chunked();
     parser.eager(true);
   });
+  require_plain_framing(head, direction_);
+  if (head.content_length && !parser_->is_done()) remaining_ = head.content_length->count;
   co_return head;
 }
 
+Task<std::size_t> Reader::read_counted(std::span<char> into) {
+  into = into.first(std::min<std::size_t>(into.size(), *remaining_));
+  if (into.empty()) co_return 0;
+  auto size = input_.copy(into.data(), into.size());
+  input_.erase(0, size);
+  if (size == 0) size = co_await source_.read(into);
+  if (size == 0) fail(ErrorKind::disconnected, "the connection closed in the middle of a message");
+  *remaining_ -= static_cast<std::int64_t>(size);
+  co_return size;
+}
+
 Task<std::size_t> Reader::read(std::span<char> into) {
+  if (remaining_) co_return co_await read_counted(into);
   while (parser_->body.empty() && !parser_->is_done()) co_await advance();
   const auto size = parser_->body.copy(into.data(), into.size(), parser_->taken);
   parser_->taken += size;
@@ -150,7 +188,7 @@ Task<std::size_t> Reader::read(std::span<char> into) {
 }
 
 bool Reader::is_body_done() const {
-  return parser_->is_done();
+  return remaining_ ? *remaining_ == 0 : parser_->is_done() && parser_->body.empty();
 }
 
 Task<> Reader::until_closed() {

@@ -17,6 +17,12 @@ class Reader final : public ByteSource {
 
   /// Nothing if the stream ends between two messages.
   Task<std::optional<Head>> read_head();
+
+  /// The same for a response, past any that are only informational. Whether it has a body depends on `method`.
+  Task<Head> read_response(std::string_view method);
+
+  /// What arrived after the last message, for a connection that turns to another protocol.
+  std::string take_rest() { return std::exchange(input_, {}); }
   Task<std::size_t> read(std::span<char> into) override;
   bool is_body_done() const;
 
@@ -26,6 +32,8 @@ class Reader final : public ByteSource {
  private:
   struct Parser;
 
+  Task<std::optional<Head>> read_next(bool has_no_body);
+  Task<std::size_t> read_counted(std::span<char> into);
   Task<bool> fill();
   Task<bool> advance();
 
@@ -33,7 +41,9 @@ class Reader final : public ByteSource {
   Direction direction_;
   std::unique_ptr<Parser> parser_;
   std::string input_;
-  std::string buffer_;
+  ReadBuffer buffer_;
+  /// What is left of a body of known length. It needs no parser, and so is not copied on its way.
+  std::optional<std::int64_t> remaining_;
 };
 
 std::string reason_phrase(int status);

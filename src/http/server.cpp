@@ -30,12 +30,6 @@ Task<> send(ByteStream& connection, Reader& reader, const Response& response, co
   if (request.is_http_1_1) co_await chunks.finish();
 }
 
-Task<> drain(ByteSource& connection) {
-  std::string buffer(16 << 10, '\0');
-  while (co_await connection.read(buffer) > 0) {
-  }
-}
-
 /// Closing with unread input would reset the connection, and the client might never see our answer.
 Task<> linger(ByteStream& connection) {
   connection.close_write();

@@ -1,5 +1,7 @@
 #include "http/url.hpp"
 
+#include <charconv>
+
 #include <boost/url/encode.hpp>
 #include <boost/url/parse.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
@@ -26,20 +28,32 @@ std::string to_string(const Address& address) {
   return fmt::format("{}{}{}:{}", is_v6 ? "[" : "", address.host, is_v6 ? "]" : "", address.port);
 }
 
-BaseUrl parse_base_url(std::string_view text) {
+std::optional<Url> parse_url(std::string_view text) {
   const auto parsed = urls::parse_uri(text);
-  if (!parsed || (parsed->scheme() != "http" && parsed->scheme() != "https") || parsed->host().empty() ||
-      parsed->has_userinfo()) {
+  if (!parsed || parsed->host().empty()) return std::nullopt;
+  const auto scheme = to_lower(parsed->scheme());
+  if ((scheme != "http" && scheme != "https") || (parsed->has_port() && parsed->port_number() == 0))
+    return std::nullopt;
+
+  Url url{{.tls = scheme == "https",
+           .address = {to_lower(parsed->host_address()), parsed->port_number()},
+           .authority = to_lower(parsed->encoded_host_and_port()),
+           .prefix = std::string(parsed->encoded_path())}};
+  if (!parsed->has_port()) url.address.port = url.tls ? 443 : 80;
+  if (parsed->has_query()) url.query = "?" + std::string(parsed->encoded_query());
+  url.user = parsed->user();
+  if (parsed->has_password()) url.password = parsed->password();
+  return url;
+}
+
+BaseUrl parse_base_url(std::string_view text) {
+  auto url = parse_url(text);
+  if (!url || !url->user.empty() || url->password) {
     // It is not quoted, since it may hold a password.
     fail(ErrorKind::invalid, "the server's URL must look like http://127.0.0.1:7420 or https://example.org");
   }
-  BaseUrl url{.tls = parsed->scheme() == "https",
-              .address = {parsed->host_address(), parsed->port_number()},
-              .authority = std::string(parsed->encoded_host_and_port()),
-              .prefix = std::string(parsed->encoded_path())};
-  if (!parsed->has_port()) url.address.port = url.tls ? 443 : 80;
-  if (url.prefix.ends_with('/')) url.prefix.pop_back();
-  return url;
+  if (url->prefix.ends_with('/')) url->prefix.pop_back();
+  return static_cast<const BaseUrl&>(*url);
 }
 
 Target parse_target(std::string_view text) {
@@ -61,11 +75,31 @@ std::string escape(std::string_view text) {
   return urls::encode(text, urls::unreserved_chars);
 }
 
-std::string with_query(std::string path, const Query& query) {
-  char separator = '?';
-  for (const auto& [name, value] : query) {
-    path += fmt::format("{}{}={}", std::exchange(separator, '&'), escape(name), escape(value));
+std::string unescape(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    unsigned char byte = text[at];
+    if (byte == '%' && at + 2 < text.size()) {
+      const auto* digits = text.data() + at + 1;
+      unsigned char value = 0;
+      if (std::from_chars(digits, digits + 2, value, 16).ptr == digits + 2) {
+        byte = value;
+        at += 2;
+      }
+    }
+    plain += static_cast<char>(byte);
   }
+  return plain;
+}
+
+std::string encode_form(const Query& query) {
+  std::vector<std::string> pairs;
+  for (const auto& [name, value] : query) pairs.push_back(escape(name) + "=" + escape(value));
+  return join(pairs, "&");
+}
+
+std::string with_query(std::string path, const Query& query) {
+  if (!query.empty()) path += (path.find('?') == std::string::npos ? "?" : "&") + encode_form(query);
   return path;
 }
 

@@ -1,3 +1,5 @@
 roost_folder(identity
-  SOURCES accounts.cpp
-  USES store)
+  SOURCES accounts.cpp audit.cpp secrets.cpp
+  USES store
+  LINKS ${SODIUM}
+  TESTS identity_test.cpp)

@@ -12,11 +12,13 @@ namespace roost::image {
 namespace {
 
 // Raise one after changing its steps, and stores build it again. A machine keeps the image that it was made with.
-constexpr int image_recipe = 1;
-constexpr int kernel_recipe = 1;
+constexpr int image_recipe = 2;
+constexpr int kernel_recipe = 2;
 
 /// In the order in which init loads them.
-const std::vector<std::string> modules{"virtio_mmio", "virtio_blk", "libcrc32c", "erofs", "overlay"};
+const std::vector<std::string> modules{
+    "virtio_mmio",    "virtio_blk",     "libcrc32c",    "erofs",  "overlay",       "nfnetlink", "nf_tables",
+    "nf_defrag_ipv4", "nf_defrag_ipv6", "nf_conntrack", "nf_nat", "nft_chain_nat", "nft_redir"};
 
 constexpr const char* customize = R"(
   set -e
@@ -25,13 +27,37 @@ constexpr const char* customize = R"(
   chmod 440 "$1/etc/sudoers.d/user"
   install -d -o 1000 -g 1000 "$1/workspace"
   install -d "$1/opt/roost"
+  printf '[global]\nbreak-system-packages = true\nroot-user-action = ignore\n' > "$1/etc/pip.conf"
 )";
+
+// Where each tool fetches from when nothing says otherwise, as lines of "tool URL". It is read from the image's copy of
+// the tool, or from the package that apt would install there.
+constexpr const char* find_registries = R"sh(
+  set -e
+  export APT_CONFIG="$MMDEBSTRAP_APT_CONFIG"
+  mkdir "$1/tmp/tools"
+  cd "$1/tmp/tools"
+  go=$(apt-cache depends golang-go | grep -o 'golang-[0-9.]*-go$' | head -1)
+  apt-get -qq -o APT::Sandbox::User=root download npm cargo "$go"
+  packed() { dpkg-deb --fsys-tarfile "$1"_*.deb | tar -xO --wildcards "$2"; }
+  {
+    chroot "$1" python3 -B -c 'from pip._internal.models.index import PyPI
+print("pip", PyPI.simple_url); print("pip https://" + PyPI.file_storage_domain)'
+    packed npm '*/config/*definitions.js' | grep -A1 "^define('registry'\|Definition('registry'" |
+      grep -o "https://[^']*" | sed 's/^/npm /'
+    packed cargo '*/bin/cargo' | grep -ao 'sparse+https://[a-z.]*/' | sort -u | sed 's/^sparse+/cargo /'
+    packed "$go" '*/go.env' | sed -n 's#^GOPROXY=\([^,|]*\).*#go \1#p; s#^GOSUMDB=#gosum https://#p'
+    grep -o 'https\?://[^ ]*' "$1/etc/apt/sources.list" | sed -E 's#://[^/@]*@#://#; s/^/apt /'
+  } > "$1/registries"
+  rm -r "$1/tmp/tools"
+)sh";
 
 // What mmdebstrap copied from this host is replaced, and so is the proxy that it was given.
 constexpr const char* convert = R"(
   set -e
   mkdir "$1/root"
   tar -C "$1/root" --numeric-owner --exclude='./dev/*' -xpf "$1/root.tar"
+  mv "$1/root/registries" "$1"
   cd "$1/root/etc"
   rm -f hostname resolv.conf apt/apt.conf.d/99mmdebstrap
   umask 022
@@ -83,13 +109,20 @@ void run_mmdebstrap(const Arguments& options, const fs::path& tar) {
 
 Image build_image(const ImageStore& store) {
   const auto scratch = store.scratch();
-  run_mmdebstrap({"--variant=minbase", "--include=bash,git,curl,python3,sudo,ca-certificates,procps,less",
-                  "--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-include=/usr/share/doc/*/copyright",
-                  "--dpkgopt=path-exclude=/usr/share/locale/*", std::string("--customize-hook=") + customize},
-                 scratch.path() / "root.tar");
+  run_mmdebstrap(
+      {"--variant=minbase", "--include=bash,git,curl,python3,python3-pip,python3-venv,sudo,ca-certificates,procps,less",
+       "--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+       "--dpkgopt=path-exclude=/usr/share/locale/*", std::string("--customize-hook=") + customize,
+       std::string("--customize-hook=") + find_registries},
+      scratch.path() / "root.tar");
   run_program({.argv = {"fakeroot", "sh", "-c", convert, "sh", scratch.path(), require_program("mkfs.erofs")}});
   const auto root = store.add(scratch.path() / "root.erofs");
-  return {default_image, root, Bytes{static_cast<std::int64_t>(fs::file_size(store.path(root)))}, image_recipe};
+  Image image{default_image, root, Bytes{static_cast<std::int64_t>(fs::file_size(store.path(root)))}, image_recipe};
+  for (const auto& line : split(read_file(scratch.path() / "registries"), '\n')) {
+    const auto words = split(line, ' ');
+    image.registries[words.at(0)].push_back(words.at(1));
+  }
+  return image;
 }
 
 /// A VMM boots the ELF file directly, which saves unpacking it at each boot. The offsets are from the kernel's

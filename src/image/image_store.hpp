@@ -16,14 +16,18 @@ struct Digest {
 };
 BOOST_DESCRIBE_STRUCT(Digest, (), (sha256))
 
+/// For apt, cargo, go, gosum, npm and pip: the URLs that it fetches from, the main one first.
+using Registries = std::map<std::string, std::vector<std::string>>;
+
 /// A root file system, as erofs.
 struct Image {
   std::string name;
   Digest root;
   Bytes size;
   int recipe = 0;  ///< For the image that Roost builds: which version of its steps made it.
+  Registries registries;
 };
-BOOST_DESCRIBE_STRUCT(Image, (), (name, root, size, recipe))
+BOOST_DESCRIBE_STRUCT(Image, (), (name, root, size, recipe, registries))
 
 struct Kernel {
   std::string release;

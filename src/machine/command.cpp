@@ -63,6 +63,7 @@ Task<> Command::call(Message message) {
 
 Task<> Command::start(wire::CommandSpec spec) {
   validate(spec);
+  spec.environment.merge(machine_->environment(boot_));
   return call(wire::Start{id_, std::move(spec)});
 }
 

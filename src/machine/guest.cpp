@@ -33,6 +33,13 @@ Task<std::unique_ptr<ByteStream>> Guest::send(std::string request) {
   co_return stream;
 }
 
+Task<std::unique_ptr<ByteStream>> Guest::accept() {
+  while (opened_.empty()) co_await has_opened_.wait();
+  auto stream = std::move(opened_.front());
+  opened_.pop_front();
+  co_return stream;
+}
+
 Task<> Guest::until_closed() {
   while (!failure_) co_await closed_.wait();
 }

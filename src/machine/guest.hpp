@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 
 #include "wire/messages.hpp"
@@ -27,6 +28,9 @@ class Guest {
     co_return co_await wire::read_reply<typename Message::Reply>(*stream);
   }
 
+  /// The next stream that the guest opened. Only so many can be open at once, whether or not they are taken.
+  Task<std::unique_ptr<ByteStream>> accept();
+
   /// Why the connection ended, once it has.
   const std::optional<Error>& failure() const { return failure_; }
   Task<> until_closed();
@@ -37,8 +41,12 @@ class Guest {
   Task<std::unique_ptr<ByteStream>> send(std::string request);
   void end(const Error& reason);
 
-  /// Streams that the guest opens are reset: the host offers it no service.
-  wire::Mux mux_{wire::Side::host, [](std::unique_ptr<ByteStream> /*refused*/) {}};
+  wire::Mux mux_{wire::Side::host, [this](std::unique_ptr<ByteStream> stream) {
+                   opened_.push_back(std::move(stream));
+                   has_opened_.notify();
+                 }};
+  std::deque<std::unique_ptr<ByteStream>> opened_;
+  Condition has_opened_;
   std::optional<Error> failure_;
   Condition closed_;
   Scope pump_;

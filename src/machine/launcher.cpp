@@ -50,7 +50,8 @@ Plan Launcher::plan_for(const Files& files, const Record& record) const {
   return plan;
 }
 
-Task<std::shared_ptr<Guest>> Launcher::start(Backend& backend, Files files, Record record) const {
+Task<std::shared_ptr<Guest>> Launcher::start(Backend& backend, Files files, Record record,
+                                             wire::Provision provision) const {
   const auto plan = plan_for(files, record);
   if (record.generation == 0) co_await make_disk(files, record.spec.disk);
 
@@ -62,7 +63,8 @@ Task<std::shared_ptr<Guest>> Launcher::start(Backend& backend, Files files, Reco
     co_await backend.boot(plan);
     guest = co_await reach(backend, files, record.boot.value(), boot_patience);
   }
-  const wire::Attach identity{sha256(record.id.str()).substr(0, 32), record.spec.volumes, record.spec.process_limit()};
+  const wire::Attach identity{sha256(record.id.str()).substr(0, 32), record.spec.volumes, record.spec.process_limit(),
+                              std::move(provision)};
   co_await within(boot_patience, "mounting the machine's disk", guest->call(identity));
   co_return guest;
 }

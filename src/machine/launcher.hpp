@@ -13,7 +13,7 @@ class Launcher {
   Launcher(const image::ImageStore& images, const image::ImageStore& cache) : images_(images), cache_(cache) {}
 
   /// From the disk, which it first makes if the machine is new. Where it can, it restores a template and boots nothing.
-  Task<std::shared_ptr<Guest>> start(Backend& backend, Files files, Record record) const;
+  Task<std::shared_ptr<Guest>> start(Backend& backend, Files files, Record record, wire::Provision provision) const;
 
   /// From the machine's own snapshot, whose seal must be broken already; or by thawing it.
   Task<std::shared_ptr<Guest>> resume(Backend& backend, Files files, Record record) const;

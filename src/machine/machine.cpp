@@ -126,7 +126,7 @@ Task<> Machine::start() {
   }
   std::optional<Error> failure;
   try {
-    auto guest = co_await services_.launcher.start(backend_, files_, next);
+    auto guest = co_await services_.launcher.start(backend_, files_, next, services_.hooks.provision());
     crash_point("start.launched");
     co_await run_with(std::move(guest), next);
     co_return;
@@ -151,7 +151,7 @@ Task<> Machine::run_with(std::shared_ptr<Guest> guest, Record next) {
   guest_ = guest;
   last_used_ = Clock::now();
   allow_wake();
-  services_.background.spawn(watch(shared_from_this(), std::move(guest)));
+  services_.background.spawn(watch(shared_from_this(), std::move(guest), record_.boot.value()));
 }
 
 SealTerms Machine::seal_terms(std::string platform) const {
@@ -290,7 +290,7 @@ Task<> Machine::record_rest(State state, std::string reason) {
 Task<> Machine::save(Record record, bool announce) {
   co_await services_.database.write([&](store::Transaction& sql) {
     update_record(sql, record);
-    if (announce) services_.observer.on_state(sql, record);
+    if (announce) services_.hooks.on_state(sql, record);
   });
   if (announce) log::info("machine {} is {}: {}", record.id, to_string(record.state), record.reason);
 }
@@ -356,8 +356,10 @@ Task<> Machine::abandon() {
   co_await disconnect();
 }
 
-Task<> Machine::watch(std::shared_ptr<Machine> self, std::shared_ptr<Guest> guest) {
-  co_await race(guest->until_closed(), self->relay_limits(*guest));
+Task<> Machine::watch(std::shared_ptr<Machine> self, std::shared_ptr<Guest> guest, BootId boot) {
+  const Origin origin{self->record_.id, self->record_.owner, boot, [&] { self->last_used_ = Clock::now(); }};
+  co_await race(guest->until_closed(),
+                race(self->relay_limits(*guest), serve_streams(*guest, origin, self->services_.hooks)));
   co_await self->recover();
 }
 
@@ -367,7 +369,7 @@ Task<> Machine::relay_limits(Guest& guest) {
       const auto hit = co_await guest.call(wire::AwaitLimit{});
       const auto record = record_;
       co_await services_.database.write(
-          [&](store::Transaction& sql) { services_.observer.on_limit(sql, record, hit.limit); });
+          [&](store::Transaction& sql) { services_.hooks.on_limit(sql, record, hit.limit); });
       // A guest must not be able to fill the log with these.
       co_await sleep_for(5s);
     }

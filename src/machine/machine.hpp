@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "image/volumes.hpp"
+#include "machine/hooks.hpp"
 #include "machine/launcher.hpp"
 #include "machine/seal.hpp"
 
@@ -11,12 +12,6 @@ namespace roost::machine {
 class Capacity;
 class Machine;
 
-/// How a higher folder hears of machines. Each call is part of the transaction that records the change.
-struct Observer {
-  std::function<void(store::Transaction&, const Record&)> on_state;
-  std::function<void(store::Transaction&, const Record&, wire::Limit)> on_limit;
-};
-
 /// What all machines share.
 struct Services {
   fs::path folder;
@@ -24,7 +19,7 @@ struct Services {
   image::Volumes& volumes;
   const Launcher& launcher;
   Capacity& capacity;
-  const Observer& observer;
+  const Hooks& hooks;
   Scope& background;
 };
 
@@ -64,6 +59,11 @@ class Machine : public std::enable_shared_from_this<Machine> {
   const Files& files() const { return files_; }
   MachineInfo info() const;
   Hold hold();
+
+  /// What the host adds to the environment of a command in that boot.
+  Environment environment(const BootId& boot) const {
+    return services_.hooks.environment({record_.id, record_.owner, boot});
+  }
 
   /// Wakes or starts it. Throws `busy` or `no_space` if the host has no room.
   Task<Access> use(Patience patience = Patience::some);
@@ -120,7 +120,7 @@ class Machine : public std::enable_shared_from_this<Machine> {
   Task<> record_rest(State state, std::string reason);
   Task<> save(Record record, bool announce);
 
-  static Task<> watch(std::shared_ptr<Machine> self, std::shared_ptr<Guest> guest);
+  static Task<> watch(std::shared_ptr<Machine> self, std::shared_ptr<Guest> guest, BootId boot);
   Task<> relay_limits(Guest& guest);
 
   Services& services_;

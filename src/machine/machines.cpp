@@ -14,8 +14,8 @@ Task<> say_farewell(std::shared_ptr<Machine> machine, Machines::Farewell farewel
 
 }  // namespace
 
-Machines::Machines(const Parts& parts, const Policy& policy, Observer observer)
-    : parts_(parts), policy_(policy), observer_(std::move(observer)) {
+Machines::Machines(const Parts& parts, const Policy& policy, const Hooks& hooks)
+    : parts_(parts), policy_(policy), hooks_(hooks) {
   make_private_folders(parts_.folder);
 }
 

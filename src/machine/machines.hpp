@@ -17,7 +17,7 @@ class Machines {
     const Backends& backends;
   };
 
-  Machines(const Parts& parts, const Policy& policy, Observer observer);
+  Machines(const Parts& parts, const Policy& policy, const Hooks& hooks);
 
   /// Takes over what an earlier server left. It returns at once; a machine's first use waits for its recovery.
   Task<> open();
@@ -45,14 +45,14 @@ class Machines {
 
   Parts parts_;
   Policy policy_;
-  Observer observer_;
+  const Hooks& hooks_;
   MachineMap machines_;
   Launcher launcher_{parts_.images, parts_.cache};
   Capacity capacity_{machines_, policy_, parts_.folder};
   Housekeeper housekeeper_{machines_, capacity_, policy_};
   Scope housekeeping_;
   Scope background_;
-  Services services_{parts_.folder, parts_.database, parts_.volumes, launcher_, capacity_, observer_, background_};
+  Services services_{parts_.folder, parts_.database, parts_.volumes, launcher_, capacity_, hooks_, background_};
 };
 
 }  // namespace roost::machine

@@ -15,6 +15,8 @@ class Home {
   fs::path settings_file() const { return root_ / "roost.toml"; }
   fs::path database_file() const { return root_ / "roost.db"; }
   fs::path token_file() const { return root_ / "token"; }
+  fs::path secret_key_file() const { return root_ / "secret.key"; }
+  fs::path authority_file() const { return root_ / "authority.pem"; }
   fs::path log_file() const { return root_ / "server.log"; }
   fs::path lock_file() const { return root_ / "server.lock"; }
   fs::path address_file() const { return root_ / "server.json"; }

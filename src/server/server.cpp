@@ -9,8 +9,11 @@
 #include "agent/shell.hpp"
 #include "base/log.hpp"
 #include "http/tcp.hpp"
+#include "server/gateway_setup.hpp"
 #include "server/logging.hpp"
+#include "session/news.hpp"
 #include "session/schema.hpp"
+#include "store/postgres.hpp"
 #include "store/sqlite.hpp"
 
 namespace roost::server {
@@ -52,20 +55,26 @@ session::Agents make_agents() {
 /// The one place where the parts meet. Each is given only those above it.
 class Server {
  public:
-  Server(const Home& home, const Settings& settings, const machine::KvmVerdict& kvm, const std::string& url)
+  Server(const Home& home, const Settings& settings, const machine::KvmVerdict& kvm, const http::Address& address)
       : home_(home),
-        address_{url, ::getpid()},
+        address_{url_of(address), ::getpid()},
         cache_(home.cache()),
         backends_(machine::parse_backend(settings.backend.value_or("auto")), kvm, home.images(), cache_),
-        database_([&] { return store::open_sqlite(home.database_file()); }),
+        database_([&] {
+          return settings.database ? store::open_postgres(*settings.database)
+                                   : store::open_sqlite(home.database_file());
+        }),
         objects_(home.objects_folder()),
         accounts_(database_),
+        secrets_(database_, home.secret_key_file()),
         volumes_(database_, home.images()),
         log_(database_, objects_),
-        machines_({home.machines_folder(), database_, home.images(), cache_, volumes_, backends_}, settings,
-                  session::observe_machines(log_)),
-        sessions_({database_, log_, machines_, agents_, settings.output_quota}),
+        machines_({home.machines_folder(), database_, home.images(), cache_, volumes_, backends_}, settings, hooks_),
+        gateway_({database_, secrets_, audit_, approvals_, session::gateway_hooks(log_)},
+                 gateway_setup(home, settings, address.port)),
+        sessions_({database_, log_, machines_, gateway_, agents_, settings.output_quota}),
         router_(accounts_) {
+    add_hooks();
     api::add_server_routes(router_, address_, backends_, machines_, [this] { end(Farewell::put_to_sleep); });
     api::add_session_routes(router_, sessions_, settings.agent);
     api::add_event_routes(router_, sessions_, log_);
@@ -74,6 +83,10 @@ class Server {
     api::add_file_routes(router_, machines_);
     api::add_image_routes(router_, home.images(), volumes_, machines_);
     api::add_token_routes(router_, accounts_);
+    api::add_egress_routes(router_, gateway_, machines_);
+    api::add_secret_routes(router_, gateway_);
+    api::add_approval_routes(router_, approvals_);
+    api::add_audit_routes(router_, audit_);
     api::add_openapi_route(router_);
   }
 
@@ -83,11 +96,34 @@ class Server {
   }
 
  private:
+  void add_hooks() {
+    using store::Transaction;
+    hooks_.on_state = [this](Transaction& sql, const machine::Record& machine) {
+      session::tell_state(log_, sql, machine);
+      if (machine.state != machine::State::removed) return;
+      approvals_.withdraw(sql, machine.id);
+      gateway_.forget_machine(sql, machine);
+    };
+    hooks_.on_limit = std::bind_front(session::tell_limit, std::ref(log_));
+    hooks_.provision = [this] { return gateway_.provision(); };
+    hooks_.environment = [this](const machine::Origin& origin) { return gateway_.environment(origin); };
+    hooks_.services.emplace(wire::Egress::type, std::bind_front(&gateway::Gateway::serve_egress, &gateway_));
+    hooks_.services.emplace(wire::HostCall::type,
+                            [this](const machine::Origin& origin, const Json& /*request*/, auto stream) {
+                              return api::serve_host_calls(gateway_, origin, std::move(stream));
+                            });
+    approvals_.observe(std::bind_front(session::tell_approval, std::ref(log_)));
+  }
+
   Task<> serve(Fd listener, SignalWatcher& signals, const std::function<void(const api::ServerAddress&)>& on_ready) {
-    co_await database_.migrate(
-        {identity::Accounts::schema(), image::Volumes::schema(), machine::schema(), session::schema()});
+    co_await database_.migrate({identity::Accounts::schema(), identity::Secrets::schema(), identity::AuditLog::schema(),
+                                approval::Approvals::schema(), image::Volumes::schema(), machine::schema(),
+                                gateway::Policies::schema(), session::schema()});
     co_await accounts_.ensure_local_token(home_.token_file());
     co_await offload([&] { cache_.remove_abandoned_scratch(); });
+    co_await secrets_.open();
+    co_await gateway_.open();
+    background_.spawn(audit_.run());
     co_await machines_.open();
     co_await sessions_.open();
 
@@ -116,6 +152,8 @@ class Server {
     if (farewell_ == Farewell::put_to_sleep) log::info("putting the machines to sleep");
     co_await sessions_.close();
     co_await machines_.close(farewell_.value_or(Farewell::leave_running));
+    co_await background_.close();
+    co_await audit_.flush();
   }
 
   const Home& home_;
@@ -125,12 +163,18 @@ class Server {
   store::Database database_;
   store::ObjectStore objects_;
   identity::Accounts accounts_;
+  identity::Secrets secrets_;
+  identity::AuditLog audit_{database_};
+  approval::Approvals approvals_{database_};
   image::Volumes volumes_;
   session::EventLog log_;
+  machine::Hooks hooks_;
   machine::Machines machines_;
+  gateway::Gateway gateway_;
   session::Agents agents_ = make_agents();
   session::Sessions sessions_;
   api::Router router_;
+  Scope background_;
   std::optional<Farewell> farewell_;
   Condition ended_;
 };
@@ -149,7 +193,7 @@ Task<> run_server(Home home, Settings settings, std::function<void(const api::Se
         to_string(listener.address));
   }
   const auto kvm = co_await machine::probe_kvm(home.images(), home.cache());
-  co_await Server(home, settings, kvm, url_of(listener.address)).run(std::move(listener.socket), on_ready);
+  co_await Server(home, settings, kvm, listener.address).run(std::move(listener.socket), on_ready);
 }
 
 }  // namespace roost::server

@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include "base/file.hpp"
+#include "http/ip.hpp"
 #include "http/url.hpp"
 #include "machine/backends.hpp"
 #include "server/home.hpp"
@@ -27,6 +28,16 @@ void set(JsonObject& values, const std::string& key, const Json& value, const st
     const auto alone = from_json<Settings>(JsonObject{{key, value}});
     if (alone.listen) http::parse_address(*alone.listen);
     if (alone.backend) machine::parse_backend(*alone.backend);
+    // These two are not quoted, since they may hold a password.
+    if (alone.proxy && !http::parse_url(*alone.proxy))
+      fail(ErrorKind::invalid, "proxy must look like http://proxy.example:3128");
+    if (alone.database && !alone.database->starts_with("postgresql://") &&
+        !alone.database->starts_with("postgres://")) {
+      fail(ErrorKind::invalid, "database must look like postgresql://user@host/name");
+    }
+    if (alone.dns_server && !http::IpAddress::parse(http::parse_address(*alone.dns_server).host)) {
+      fail(ErrorKind::invalid, "dns_server must be an IP address and a port, like 10.0.0.2:53");
+    }
   } catch (const Error& error) {
     fail(ErrorKind::invalid, "{}: {}", source, error.what());
   }

@@ -15,10 +15,15 @@ struct Settings : machine::Policy {
   std::optional<std::string> backend;
   std::string agent;
   Bytes output_quota = gibibytes(2);
+  Duration approval_hold = 60s;
+  std::optional<std::string> proxy;
+  std::optional<std::string> extra_ca;
+  std::optional<std::string> dns_server;
+  std::optional<std::string> database;
 };
 BOOST_DESCRIBE_STRUCT(Settings, (),
                       (listen, backend, agent, idle_pause, idle_stop, lifetime, ram_limit, start_wait, disk_reserve,
-                       output_quota))
+                       output_quota, approval_hold, proxy, extra_ca, dns_server, database))
 
 using Flags = std::map<std::string, std::string>;
 

@@ -1,3 +1,3 @@
 roost_folder(session
-  SOURCES event_log.cpp runner.cpp schema.cpp sessions.cpp
-  USES machine)
+  SOURCES checkout.cpp event_log.cpp news.cpp runner.cpp schema.cpp sessions.cpp
+  USES gateway machine)

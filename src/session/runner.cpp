@@ -1,6 +1,7 @@
 #include "session/runner.hpp"
 
 #include "base/log.hpp"
+#include "session/checkout.hpp"
 
 namespace roost::session {
 namespace {
@@ -18,6 +19,13 @@ NewEvent notice(const std::string& text) {
 }
 
 }  // namespace
+
+void Services::insert_machine(Transaction& sql, const machine::Record& machine, const Grants& grants) const {
+  machines.insert(sql, machine);
+  auto& policies = gateway.policies();
+  if (grants.repository) policies.grant_repository(sql, machine.owner, machine.id, *grants.repository);
+  if (grants.level) policies.store_level(sql, machine.owner, machine.id, gateway::parse_level(*grants.level));
+}
 
 Task<> Runner::run() {
   while (std::exchange(has_news_, false)) {
@@ -47,14 +55,15 @@ std::optional<Runner::Current> Runner::claim_next(Transaction& sql) const {
   if (!turn) return std::nullopt;
   const auto session = sql.query_one(
       "UPDATE sessions SET epoch = epoch + 1 WHERE id = ? AND removed = 0"
-      " RETURNING owner_id, agent, machine_id, machine_spec, epoch, output_bytes",
+      " RETURNING owner_id, agent, machine_id, machine_spec, grants, cloned_on, epoch, output_bytes",
       session_);
   if (!session) return std::nullopt;
 
   Current next;
   Json message;
   turn->read(next.number, next.started, next.cancelled, next.state, next.output, next.output_cut, message);
-  session->read(next.owner, next.agent, next.machine, next.machine_spec, next.epoch, next.session_output);
+  session->read(next.owner, next.agent, next.machine, next.machine_spec, next.grants, next.cloned_on, next.epoch,
+                next.session_output);
   next.text = from_json<std::string>(message.at("text"));
   if (!next.started) {
     services_.log.append(sql, session_, next.number, {"turn.started"});
@@ -183,7 +192,11 @@ std::shared_ptr<machine::Machine> Runner::machine() const {
 
 Task<std::optional<machine::Access>> Runner::wake_machine() {
   std::optional<machine::Access> access;
-  co_await race(wake_when_there_is_room(access), until_cancelled());
+  const auto make_ready = [&]() -> Task<> {
+    co_await wake_when_there_is_room(access);
+    co_await clone_if_missing();
+  };
+  co_await race(make_ready(), until_cancelled());
   co_return is_cancelled() ? std::nullopt : std::move(access);
 }
 
@@ -206,11 +219,24 @@ Task<> Runner::wake_when_there_is_room(std::optional<machine::Access>& access) {
   }
 }
 
+Task<> Runner::clone_if_missing() {
+  const auto& repository = turn_.grants.repository;
+  if (!repository || turn_.cloned_on == turn_.machine) co_return;
+  const auto current = machine();
+  if (!current) fail(ErrorKind::gone, "the machine was removed");
+  co_await write({notice(fmt::format("cloning {} to the branch {}", repository->url, repository->branch))}, {});
+  co_await check_out(current, *repository);
+  co_await write({}, [&](Transaction& sql) {
+    sql.execute("UPDATE sessions SET cloned_on = ? WHERE id = ?", turn_.machine, session_);
+  });
+  turn_.cloned_on = turn_.machine;
+}
+
 Task<> Runner::replace_machine() {
   const auto record = co_await services_.machines.prepare(turn_.owner, turn_.machine_spec);
   const auto text = fmt::format("the session's machine is gone, so it has a new, empty one: {}", record.id);
   co_await write({notice(text)}, [&](Transaction& sql) {
-    services_.machines.insert(sql, record);
+    services_.insert_machine(sql, record, turn_.grants);
     sql.execute("UPDATE sessions SET machine_id = ? WHERE id = ?", record.id, session_);
   });
   turn_.machine = record.id;

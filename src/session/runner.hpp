@@ -1,17 +1,28 @@
 #pragma once
 
+#include "gateway/gateway.hpp"
 #include "machine/machines.hpp"
 #include "session/agent.hpp"
 
 namespace roost::session {
+
+/// What each machine of a session is given.
+struct Grants {
+  std::optional<gateway::Repository> repository;
+  std::optional<std::string> level;
+};
+BOOST_DESCRIBE_STRUCT(Grants, (), (repository, level))
 
 /// What all sessions share.
 struct Services {
   store::Database& database;
   EventLog& log;
   machine::Machines& machines;
+  gateway::Gateway& gateway;
   const Agents& agents;
   Bytes output_quota;
+
+  void insert_machine(store::Transaction& sql, const machine::Record& machine, const Grants& grants) const;
 };
 
 /// Hands one session's messages to its agent: each once, in order.
@@ -32,6 +43,8 @@ class Runner final : private Turn {
     std::string agent;
     std::optional<MachineId> machine;
     machine::Spec machine_spec;
+    Grants grants;
+    std::optional<MachineId> cloned_on;
     std::int64_t epoch = 0;
     Bytes session_output;
 
@@ -59,6 +72,7 @@ class Runner final : private Turn {
   Task<> try_commit(const std::vector<Entry>& entries, const Json& state);
   Task<> write(std::vector<NewEvent> events, store::Work also);
   Task<> replace_machine();
+  Task<> clone_if_missing();
   Task<> wake_when_there_is_room(std::optional<machine::Access>& access);
 
   const Services& services_;

@@ -3,7 +3,8 @@
 namespace roost::session {
 
 store::Schema schema() {
-  return {"session", {R"(
+  return {"session",
+          {R"(
     CREATE TABLE sessions (
       id TEXT PRIMARY KEY,
       owner_id TEXT NOT NULL REFERENCES users (id),
@@ -52,6 +53,10 @@ store::Schema schema() {
       PRIMARY KEY (session_id, number),
       UNIQUE (session_id, idempotency_key));
     CREATE INDEX open_turns ON turns (session_id, number) WHERE status IS NULL;
+  )",
+           R"(
+    ALTER TABLE sessions ADD COLUMN grants TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE sessions ADD COLUMN cloned_on TEXT;
   )"}};
 }
 

@@ -9,7 +9,7 @@ using store::Transaction;
 
 const std::string select_sessions = R"(
   SELECT id, machine_id, agent, title, last_seq, created_at, updated_at,
-         (SELECT status FROM turns WHERE session_id = sessions.id AND number = last_turn), last_turn
+         (SELECT status FROM turns WHERE session_id = sessions.id AND number = last_turn), last_turn, grants
   FROM sessions WHERE owner_id = ? AND removed = 0)";
 
 [[noreturn]] void no_such_session(const SessionId& id) {
@@ -39,28 +39,16 @@ std::optional<Receipt> find_repeat(Transaction& sql, const SessionId& id, const 
   return Receipt{row->get<Seq>(1), row->get<TurnNumber>(2)};
 }
 
-void tell_sessions(EventLog& log, Transaction& sql, const MachineId& machine, const NewEvent& event) {
-  for (const auto& row : sql.query("SELECT id, (SELECT MIN(number) FROM turns WHERE session_id = sessions.id"
-                                   "  AND status IS NULL AND started = 1) FROM sessions WHERE machine_id = ?",
-                                   machine)) {
-    log.append(sql, row.get<SessionId>(0), row.get<std::optional<TurnNumber>>(1), event);
+/// Without the fields that were not given, so that a field which a release adds does not change it.
+std::string hash_of(const SessionRequest& request) {
+  auto fields = to_json(request).as_object();
+  for (const char* name : {"repo", "repo_secret", "egress"}) {
+    if (fields[name].is_null()) fields.erase(name);
   }
+  return sha256(json_text(fields));
 }
 
 }  // namespace
-
-machine::Observer observe_machines(EventLog& log) {
-  const auto on_state = [&log](Transaction& sql, const machine::Record& machine) {
-    const JsonObject fields{
-        {"state", to_string(machine.state)}, {"reason", to_json(machine.reason)}, {"machine", machine.id.str()}};
-    tell_sessions(log, sql, machine.id, {"machine.state", fields});
-  };
-  const auto on_limit = [&log](Transaction& sql, const machine::Record& machine, wire::Limit limit) {
-    const JsonObject fields{{"limit", to_string(limit)}, {"text", machine.spec.explain(limit)}};
-    tell_sessions(log, sql, machine.id, {"machine.limit", fields});
-  };
-  return {on_state, on_limit};
-}
 
 Task<> Sessions::open() {
   const auto half_removed = co_await services_.database.read(
@@ -91,7 +79,8 @@ Task<> Sessions::run(SessionId id, std::shared_ptr<Active> active) {
   active_.erase(id);
 }
 
-Task<NewSession> Sessions::create(UserId owner, SessionRequest request, IdempotencyKey key) {
+Task<NewSession> Sessions::create(identity::Caller caller, SessionRequest request, IdempotencyKey key) {
+  const auto& owner = caller.user;
   if (!services_.agents.contains(request.agent)) {
     std::vector<std::string> names;
     for (const auto& [name, agent] : services_.agents) names.push_back(name);
@@ -100,25 +89,45 @@ Task<NewSession> Sessions::create(UserId owner, SessionRequest request, Idempote
                                : fmt::format("there is no agent '{}'", printable(request.agent, 40)),
          join(names, ", "));
   }
-  const auto hash = sha256(encode(request));
+  const auto hash = hash_of(request);
   // First, so that a repeat gets its reply even when a new request would be refused.
   const auto repeat =
       co_await services_.database.read([&](Transaction& sql) { return find_repeat(sql, owner, key, hash); });
   if (repeat) co_return *repeat;
 
+  const auto id = SessionId::generate();
+  const auto grants = grants_for(caller, id, request);
   const auto machine = co_await services_.machines.prepare(owner, request.machine);
   co_return co_await services_.database.write([&](Transaction& sql) {
     if (const auto raced = find_repeat(sql, owner, key, hash)) return *raced;
-    const NewSession session{SessionId::generate(), machine.id};
-    services_.machines.insert(sql, machine);
+    const NewSession session{id, machine.id};
+    services_.insert_machine(sql, machine, grants);
     sql.execute(
-        "INSERT INTO sessions (id, owner_id, agent, machine_id, machine_spec, idempotency_key, request_hash, "
-        "created_at,"
-        " updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        session.id, owner, request.agent, machine.id, request.machine, key, hash, machine.created_at,
+        "INSERT INTO sessions (id, owner_id, agent, machine_id, machine_spec, grants, idempotency_key, request_hash,"
+        " created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        session.id, owner, request.agent, machine.id, request.machine, grants, key, hash, machine.created_at,
         machine.created_at);
     return session;
   });
+}
+
+Grants Sessions::grants_for(const identity::Caller& caller, const SessionId& id, const SessionRequest& request) const {
+  Grants grants{.level = request.egress};
+  if (request.egress) gateway::parse_level(*request.egress);
+  if (request.repo_secret && !request.repo) fail(ErrorKind::invalid, "repo_secret needs repo");
+  if (!request.repo) return grants;
+
+  auto& repository = grants.repository.emplace(gateway::Repository::parse(*request.repo));
+  repository.secret = request.repo_secret;
+  repository.branch = "roost/" + id.str();
+  repository.reaches_private = caller.role == identity::Role::administrator;
+  const auto bound = services_.gateway.credentials().bound_to(caller.user, repository.destination());
+  if (repository.secret &&
+      std::ranges::none_of(bound, [&](const auto& one) { return one->info.name == repository.secret; })) {
+    fail(ErrorKind::invalid, "no secret '{}' is bound to {}; `roost secret ls` lists them",
+         printable(*repository.secret, 70), to_string(repository.destination()));
+  }
+  return grants;
 }
 
 Task<Receipt> Sessions::post(UserId owner, SessionId id, std::string text, IdempotencyKey key) {
@@ -215,8 +224,13 @@ Task<std::vector<SessionInfo>> Sessions::list(UserId owner, std::pair<Time, std:
 SessionInfo Sessions::describe(const UserId& owner, const store::Row& row) const {
   SessionInfo info;
   TurnNumber turns = 0;
+  Grants grants;
   row.read(info.id, info.machine, info.agent, info.title, info.last_seq, info.created_at, info.updated_at,
-           info.last_status, turns);
+           info.last_status, turns, grants);
+  if (grants.repository) {
+    info.repo = grants.repository->url;
+    info.branch = grants.repository->branch;
+  }
   if (turns > 0 && !info.last_status) info.state = Activity::working;
   if (info.machine) {
     const auto machine = machine_of(owner, info);

@@ -7,8 +7,11 @@ namespace roost::session {
 struct SessionRequest {
   std::string agent;
   machine::Spec machine;
+  std::optional<std::string> repo;  ///< A URL to clone into /workspace.
+  std::optional<std::string> repo_secret;
+  std::optional<std::string> egress;  ///< The level of its machines.
 };
-BOOST_DESCRIBE_STRUCT(SessionRequest, (), (agent, machine))
+BOOST_DESCRIBE_STRUCT(SessionRequest, (), (agent, machine, repo, repo_secret, egress))
 
 struct NewSession {
   SessionId id;
@@ -21,6 +24,8 @@ BOOST_DEFINE_ENUM_CLASS(Activity, working, idle)
 struct SessionInfo : NewSession {
   std::string agent;
   std::string title;  ///< The start of its first message.
+  std::optional<std::string> repo;
+  std::optional<std::string> branch;
   Activity state = Activity::idle;
   std::optional<TurnStatus> last_status;
   std::optional<machine::State> machine_state;
@@ -29,7 +34,7 @@ struct SessionInfo : NewSession {
   Time updated_at;
 };
 BOOST_DESCRIBE_STRUCT(SessionInfo, (NewSession),
-                      (agent, title, state, last_status, machine_state, last_seq, created_at, updated_at))
+                      (agent, title, repo, branch, state, last_status, machine_state, last_seq, created_at, updated_at))
 
 struct Receipt {
   Seq seq = 0;
@@ -45,9 +50,6 @@ BOOST_DESCRIBE_STRUCT(Cancellation, (), (turn))
 /// A request that is repeated with the same key gets the first one's reply, and has no further effect.
 using IdempotencyKey = std::optional<std::string>;
 
-/// Puts what happens to a machine into its session's log.
-machine::Observer observe_machines(EventLog& log);
-
 class Sessions {
  public:
   explicit Sessions(const Services& services) : services_(services) {}
@@ -59,7 +61,7 @@ class Sessions {
   Task<> close();
 
   /// Its machine starts at its first use.
-  Task<NewSession> create(UserId owner, SessionRequest request, IdempotencyKey key);
+  Task<NewSession> create(identity::Caller caller, SessionRequest request, IdempotencyKey key);
 
   /// When it returns, the message is on disk.
   Task<Receipt> post(UserId owner, SessionId id, std::string text, IdempotencyKey key);
@@ -81,6 +83,7 @@ class Sessions {
     Scope scope;
   };
 
+  Grants grants_for(const identity::Caller& caller, const SessionId& id, const SessionRequest& request) const;
   SessionInfo describe(const UserId& owner, const store::Row& row) const;
   std::shared_ptr<machine::Machine> machine_of(const UserId& owner, const SessionInfo& session) const;
   void activate(const SessionId& id);

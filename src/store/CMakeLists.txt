@@ -1,5 +1,5 @@
 roost_folder(store
-  SOURCES database.cpp objects.cpp sqlite.cpp
+  SOURCES database.cpp objects.cpp postgres.cpp sqlite.cpp
   USES base
-  LINKS SQLite::SQLite3
-  TESTS database_test.cpp)
+  LINKS PostgreSQL::PostgreSQL SQLite::SQLite3
+  TESTS database_test.cpp testing.cpp)

@@ -1,6 +1,6 @@
 #pragma once
 
-// The requests that the host makes of roost-init. Each opens a stream, and names the type of its reply.
+// The requests that the host and roost-init make of each other. Each opens a stream, and names the type of its reply.
 //
 // This is a released format: a new server adopts machines that run an old init. Add fields, with defaults that mean
 // what happened before, and add requests. Change nothing.
@@ -38,6 +38,14 @@ inline std::string drive_path(int drive) {
   return std::string("/dev/vd") + static_cast<char>('a' + drive);
 }
 
+/// What the host adds to the machine's root, for this boot.
+struct Provision {
+  std::vector<std::string> authorities;  ///< Certificates to trust, each as PEM.
+  std::map<std::string, std::string> files;
+  std::vector<std::string> sudo_keeps;  ///< Variables that sudo passes on.
+};
+BOOST_DESCRIBE_STRUCT(Provision, (), (authorities, files, sudo_keeps))
+
 /// Gives a fresh guest its identity, disk and volumes.
 struct Attach {
   static constexpr std::string_view type = "attach";
@@ -45,8 +53,9 @@ struct Attach {
   std::string machine_id;            ///< For /etc/machine-id.
   std::vector<std::string> volumes;  ///< In drive order; each is mounted at /opt/roost/NAME.
   int processes = 0;
+  Provision provision;
 };
-BOOST_DESCRIBE_STRUCT(Attach, (), (machine_id, volumes, processes))
+BOOST_DESCRIBE_STRUCT(Attach, (), (machine_id, volumes, processes, provision))
 
 /// Freezes the tenant and makes the disk whole, before a snapshot.
 struct Quiesce {
@@ -237,5 +246,23 @@ struct RemoveFile : FilePath {
   using Reply = Done;
 };
 BOOST_DESCRIBE_STRUCT(RemoveFile, (FilePath), ())
+
+// The guest's own requests. They have no reply: after each, its stream carries a connection's bytes.
+
+inline constexpr std::size_t largest_guest_request = 4096;
+
+/// A TCP connection that a program made.
+struct Egress {
+  static constexpr std::string_view type = "egress";
+  std::string host;  ///< The name that it looked up, or else the address that it gave.
+  int port = 0;
+};
+BOOST_DESCRIBE_STRUCT(Egress, (), (host, port))
+
+/// A connection to /run/roost/host.sock. It speaks HTTP, and a path's first segment names the service.
+struct HostCall {
+  static constexpr std::string_view type = "host_call";
+};
+BOOST_DESCRIBE_STRUCT(HostCall, (), ())
 
 }  // namespace roost::wire

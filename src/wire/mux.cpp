@@ -67,6 +67,8 @@ class Mux::Stream final : public ByteStream {
     const auto size = inbox_.copy(into.data(), into.size(), taken_);
     taken_ += size;
     if (taken_ == inbox_.size() || taken_ >= window_size / 2) inbox_.erase(0, std::exchange(taken_, 0));
+    // Or each of a thousand idle streams would keep room for its busiest moment.
+    if (inbox_.empty() && size < 1024) inbox_.shrink_to_fit();
     grant(size);
     co_return size;
   }

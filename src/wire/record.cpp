@@ -7,8 +7,8 @@
 namespace roost::wire {
 namespace {
 
-Task<Record> require_record(ByteSource& source) {
-  auto record = co_await read_record(source);
+Task<Record> require_record(ByteSource& source, std::size_t limit = largest_record) {
+  auto record = co_await read_record(source, limit);
   if (!record) fail(ErrorKind::disconnected, "the stream ended before its message");
   co_return std::move(*record);
 }
@@ -27,19 +27,19 @@ std::string encode_failure(const Error& error) {
   return encode_record(RecordKind::failure, encode(Failure{error.kind(), printable(error.what())}));
 }
 
-Task<std::optional<Record>> read_record(ByteSource& source) {
+Task<std::optional<Record>> read_record(ByteSource& source, std::size_t limit) {
   std::array<char, 5> header{};
   if (!co_await read_exactly(source, header)) co_return std::nullopt;
   const auto size = big_endian({&header[1], 4});
-  if (size > largest_record) fail(ErrorKind::protocol, "an oversized message arrived ({} bytes)", size);
+  if (size > limit) fail(ErrorKind::protocol, "an oversized message arrived ({} bytes)", size);
 
   Record record{static_cast<RecordKind>(header[0]), std::string(size, '\0')};
   if (!co_await read_exactly(source, record.payload)) fail(ErrorKind::disconnected, "the stream ended in a message");
   co_return record;
 }
 
-Task<Request> read_request(ByteSource& source) {
-  const auto record = co_await require_record(source);
+Task<Request> read_request(ByteSource& source, std::size_t limit) {
+  const auto record = co_await require_record(source, limit);
   if (record.kind != RecordKind::request) fail(ErrorKind::protocol, "a stream did not open with a request");
   auto request = decode_payload<Request>(record.payload);
   if (request.version != protocol_version) {

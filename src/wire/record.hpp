@@ -57,9 +57,9 @@ std::string encode_reply(const Reply& reply) {
 }
 
 /// Nothing at the end of the stream.
-Task<std::optional<Record>> read_record(ByteSource& source);
+Task<std::optional<Record>> read_record(ByteSource& source, std::size_t limit = largest_record);
 
-Task<Request> read_request(ByteSource& source);
+Task<Request> read_request(ByteSource& source, std::size_t limit = largest_record);
 
 /// The reply's payload. Throws the failure that came instead.
 Task<std::string> read_reply_payload(ByteSource& source);

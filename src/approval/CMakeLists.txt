@@ -1,0 +1,4 @@
+roost_folder(approval
+  SOURCES approvals.cpp
+  USES identity
+  TESTS approvals_test.cpp)

@@ -1,0 +1,6 @@
+roost_folder(gateway
+  SOURCES addresses.cpp aws_roles.cpp connection.cpp credentials.cpp dialer.cpp exchange.cpp gateway.cpp git_push.cpp
+          host_settings.cpp oauth.cpp opening.cpp outbound.cpp packages.cpp passage.cpp policies.cpp policy.cpp
+          reply.cpp repository.cpp rule.cpp scrubber.cpp session_link.cpp stand_ins.cpp websocket.cpp
+  USES approval http machine
+  LINKS tomlplusplus::tomlplusplus)

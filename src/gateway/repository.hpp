@@ -1,0 +1,25 @@
+#pragma once
+
+#include "gateway/rule.hpp"
+
+namespace roost::gateway {
+
+/// The Git repository that a machine was made for. It may fetch from it, and push one branch to it.
+struct Repository {
+  std::string url;                    ///< With no user or password.
+  std::string user;                   ///< Goes with the secret, in Basic authentication.
+  std::optional<std::string> secret;  ///< Without it, the oldest that is bound to the host, if there is one.
+  std::string branch;
+  bool reaches_private = false;
+
+  /// Throws `invalid` for a URL that the gateway cannot serve. The branch is left for the caller.
+  static Repository parse(std::string_view url);
+
+  Destination destination() const;
+
+  /// Whether this is one of the requests that git makes for this repository.
+  bool owns(const RequestLine& request) const;
+};
+BOOST_DESCRIBE_STRUCT(Repository, (), (url, user, secret, branch, reaches_private))
+
+}  // namespace roost::gateway

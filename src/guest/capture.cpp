@@ -1,0 +1,123 @@
+#include "capture.hpp"
+
+#include <arpa/inet.h>
+#include <netinet/ip.h>
+#include <netinet/udp.h>
+#include <sys/socket.h>
+
+// After the C library's, whose definitions they then leave alone.
+#include <linux/netfilter.h>
+#include <linux/netfilter/nf_tables.h>
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/netfilter_ipv4.h>
+#include <linux/rtnetlink.h>
+
+#include "base/error.hpp"
+#include "netlink.hpp"
+
+namespace roost::guest {
+namespace {
+
+using namespace netlink;
+
+constexpr std::uint32_t own_address = name_range + 1;
+constexpr std::uint32_t loopback_interface = 1;
+constexpr std::uint16_t create = NLM_F_CREATE | NLM_F_APPEND;
+
+// Above the ephemeral range, where few servers listen.
+constexpr std::uint16_t capture_port = 61953;
+constexpr std::uint16_t closed_port = 61954;
+
+void add_routes() {
+  const auto own = bytes_of(htonl(own_address));
+  const ifaddrmsg address{AF_INET, name_range_bits, 0, RT_SCOPE_UNIVERSE, loopback_interface};
+  const rtmsg route{.rtm_family = AF_INET,
+                    .rtm_table = RT_TABLE_MAIN,
+                    .rtm_protocol = RTPROT_STATIC,
+                    .rtm_scope = RT_SCOPE_LINK,
+                    .rtm_type = RTN_UNICAST};
+  send(NETLINK_ROUTE,
+       {{RTM_NEWADDR, create, bytes_of(address) + attribute(IFA_LOCAL, own)},
+        {RTM_NEWROUTE, create,
+         bytes_of(route) + attribute(RTA_OIF, bytes_of(loopback_interface)) + attribute(RTA_PREFSRC, own)}},
+       "add the machine's routes");
+}
+
+std::string expression(std::string_view name, const std::string& attributes) {
+  return nested(NFTA_LIST_ELEM, text(NFTA_EXPR_NAME, name) + nested(NFTA_EXPR_DATA, attributes));
+}
+
+std::string compare(nft_payload_bases header, std::uint32_t offset, nft_cmp_ops how, const std::string& value) {
+  const auto size = static_cast<std::uint32_t>(value.size());
+  return expression("payload", number(NFTA_PAYLOAD_DREG, NFT_REG_1) + number(NFTA_PAYLOAD_BASE, header) +
+                                   number(NFTA_PAYLOAD_OFFSET, offset) + number(NFTA_PAYLOAD_LEN, size)) +
+         expression("cmp", number(NFTA_CMP_SREG, NFT_REG_1) + number(NFTA_CMP_OP, how) +
+                               nested(NFTA_CMP_DATA, attribute(NFTA_DATA_VALUE, value)));
+}
+
+/// Only the two routes above give a packet our address as its source, so the tenant's own networks are left alone.
+std::string is_outbound(std::uint8_t protocol) {
+  const auto own = bytes_of(htonl(own_address));
+  return compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, saddr), NFT_CMP_EQ, own) +
+         compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, daddr), NFT_CMP_NEQ, own) +
+         compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, protocol), NFT_CMP_EQ, bytes_of(protocol));
+}
+
+std::string redirect_to(std::uint16_t port) {
+  const auto value = nested(NFTA_IMMEDIATE_DATA, attribute(NFTA_DATA_VALUE, bytes_of(htons(port))));
+  return expression("immediate", number(NFTA_IMMEDIATE_DREG, NFT_REG_1) + value) +
+         expression("redir", number(NFTA_REDIR_REG_PROTO_MIN, NFT_REG_1));
+}
+
+Message addition(nf_tables_msg_types type, const std::string& attributes) {
+  return {static_cast<std::uint16_t>(NFNL_SUBSYS_NFTABLES << 8 | type), create,
+          bytes_of(nfgenmsg{NFPROTO_IPV4}) + attributes};
+}
+
+Message rule(const std::string& expressions) {
+  return addition(NFT_MSG_NEWRULE, text(NFTA_RULE_TABLE, "roost") + text(NFTA_RULE_CHAIN, "output") +
+                                       nested(NFTA_RULE_EXPRESSIONS, expressions));
+}
+
+void add_redirects() {
+  const auto batch = bytes_of(nfgenmsg{.res_id = htons(NFNL_SUBSYS_NFTABLES)});
+  const auto hook = number(NFTA_HOOK_HOOKNUM, NF_INET_LOCAL_OUT) + number(NFTA_HOOK_PRIORITY, NF_IP_PRI_NAT_DST);
+  const auto is_dns = compare(NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(udphdr, dest), NFT_CMP_EQ, bytes_of(htons(53)));
+  send(NETLINK_NETFILTER,
+       {{NFNL_MSG_BATCH_BEGIN, 0, batch},
+        addition(NFT_MSG_NEWTABLE, text(NFTA_TABLE_NAME, "roost")),
+        addition(NFT_MSG_NEWCHAIN, text(NFTA_CHAIN_TABLE, "roost") + text(NFTA_CHAIN_NAME, "output") +
+                                       text(NFTA_CHAIN_TYPE, "nat") + nested(NFTA_CHAIN_HOOK, hook)),
+        rule(is_outbound(IPPROTO_TCP) + redirect_to(capture_port)),
+        rule(is_outbound(IPPROTO_UDP) + is_dns + redirect_to(capture_port)),
+        // So that QUIC and the like are refused at once, and fall back to TCP.
+        rule(is_outbound(IPPROTO_UDP) + redirect_to(closed_port)),
+        {NFNL_MSG_BATCH_END, 0, batch}},
+       "redirect the machine's traffic with nftables");
+}
+
+Fd bind_capture_port(int type) {
+  Fd socket(check(::socket(AF_INET, type | SOCK_CLOEXEC, 0), "make a socket"));
+  const sockaddr_in address{AF_INET, htons(capture_port), {htonl(INADDR_LOOPBACK)}};
+  check(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind a socket");
+  return socket;
+}
+
+}  // namespace
+
+Capture capture_traffic() {
+  add_redirects();
+  add_routes();
+  Capture capture{bind_capture_port(SOCK_STREAM), bind_capture_port(SOCK_DGRAM)};
+  check(::listen(capture.connections.get(), SOMAXCONN), "listen for the machine's connections");
+  return capture;
+}
+
+Destination original_destination(int connection) {
+  sockaddr_in address{};
+  socklen_t size = sizeof address;
+  check(::getsockopt(connection, SOL_IP, SO_ORIGINAL_DST, &address, &size), "tell where a connection was going");
+  return {ntohl(address.sin_addr.s_addr), ntohs(address.sin_port)};
+}
+
+}  // namespace roost::guest

@@ -1,0 +1,113 @@
+#include "outlet.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/log.hpp"
+#include "mounts.hpp"
+#include "wire/messages.hpp"
+#include "wire/record.hpp"
+
+namespace roost::guest {
+namespace {
+
+/// Fewer than the channel's limit on streams, so that the host's own requests always find room. Further ones wait.
+constexpr int most_open = 1536;
+
+Fd listen_for_calls() {
+  const auto folder = fs::path(handover) / "run/roost";
+  mount_at(folder, "tmpfs", "tmpfs", 0, "mode=755,size=4k");
+  auto socket = listen_unix(folder / "host.sock");
+  check(::chmod((folder / "host.sock").c_str(), 0666), "open host.sock to every user");
+  return socket;
+}
+
+/// With it, closing resets the connection, and so a transfer that was cut short cannot pass for a whole one.
+void set_abortive(int socket, bool abortive) {
+  const linger option{abortive ? 1 : 0, 0};
+  ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &option, sizeof option);
+}
+
+}  // namespace
+
+Outlet::Outlet() : calls_(listen_for_calls()) {
+  try {
+    auto capture = capture_traffic();
+    connections_.emplace(std::move(capture.connections));
+    queries_.emplace(std::move(capture.queries));
+  } catch (const Error& error) {
+    // A container on a host with no nftables.
+    log::warn("the machine has no network: {}", error.what());
+  }
+}
+
+Task<> Outlet::answer_queries() {
+  if (!queries_) co_await forever();
+  std::string query(1500, '\0');
+  while (true) {
+    co_await queries_->until_readable();
+    // A few at a time, so that a flood of them cannot keep init from the host.
+    for (int count = 0; count < 32; ++count) {
+      sockaddr_in sender{};
+      socklen_t sender_size = sizeof sender;
+      auto* address = reinterpret_cast<sockaddr*>(&sender);
+      const auto size = ::recvfrom(queries_->fd(), query.data(), query.size(), 0, address, &sender_size);
+      if (size < 0) break;
+      const auto reply = names_.answer({query.data(), static_cast<std::size_t>(size)});
+      if (!reply.empty()) ::sendto(queries_->fd(), reply.data(), reply.size(), 0, address, sender_size);
+    }
+  }
+}
+
+Task<> Outlet::relay_through(wire::Mux& mux) {
+  const auto as_egress = [this](int connection) {
+    const int on = 1;
+    ::setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    const auto [address, port] = original_destination(connection);
+    return wire::encode_request(wire::Egress{names_.host_at(address), port});
+  };
+  const auto as_call = [](int /*connection*/) { return wire::encode_request(wire::HostCall{}); };
+  Scope relays;
+  relays.spawn(accept_all(calls_, as_call, mux, relays));
+  if (connections_) relays.spawn(accept_all(*connections_, as_egress, mux, relays));
+  co_await finally(forever(), relays.close());
+}
+
+Task<> Outlet::accept_all(FdStream& listener, Opening opening, wire::Mux& mux, Scope& relays) {
+  while (true) {
+    while (open_ >= most_open) co_await closed_one_.wait();
+    Fd connection;
+    try {
+      connection = co_await listener.accept();
+    } catch (const Error& error) {
+      log::warn("{}", error.what());
+    }
+    if (!connection) {
+      co_await sleep_for(1s);
+      continue;
+    }
+    ++open_;
+    const std::shared_ptr<void> place(nullptr, [this](void* /*nothing*/) {
+      --open_;
+      closed_one_.notify();
+    });
+    relays.spawn(relay(std::move(connection), opening, mux, place));
+  }
+}
+
+Task<> Outlet::relay(Fd connection, Opening opening, wire::Mux& mux, std::shared_ptr<void> /*place*/) {
+  FdStream program(std::move(connection));
+  set_abortive(program.fd(), true);
+  try {
+    const auto request = opening(program.fd());
+    const auto host = mux.open();
+    co_await host->write(request);
+    co_await both(forward(program, *host), forward(*host, program));
+    set_abortive(program.fd(), false);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the reset tells the program
+  }
+}
+
+}  // namespace roost::guest

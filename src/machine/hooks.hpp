@@ -1,0 +1,40 @@
+#pragma once
+
+// How the folders above this one hear of machines and serve them. The server fills these in.
+
+#include "machine/guest.hpp"
+#include "machine/record.hpp"
+
+namespace roost::machine {
+
+using Environment = std::map<std::string, std::string>;
+
+/// Whose bytes these are. It comes from the channel that they arrive on, and never from what they say.
+struct Origin {
+  MachineId machine;
+  UserId owner;
+  BootId boot;
+
+  /// Puts off the machine's idle pause.
+  std::function<void()> note_activity;
+};
+
+/// Is cancelled when the machine's channel closes.
+using StreamHandler = std::function<Task<>(const Origin& origin, const Json& request, std::unique_ptr<ByteStream>)>;
+
+struct Hooks {
+  // Each call of these two is part of the transaction that records the change.
+  std::function<void(store::Transaction&, const Record&)> on_state;
+  std::function<void(store::Transaction&, const Record&, wire::Limit)> on_limit;
+
+  std::function<wire::Provision()> provision;
+  std::function<Environment(const Origin&)> environment;
+
+  /// By the type of the request with which a guest opens a stream.
+  std::map<std::string, StreamHandler, std::less<>> services;
+};
+
+/// Hands each stream that the guest opens to its service, until it is cancelled.
+Task<> serve_streams(Guest& guest, const Origin& origin, const Hooks& hooks);
+
+}  // namespace roost::machine

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "gateway/gateway.hpp"
+#include "server/home.hpp"
+#include "server/settings.hpp"
+
+namespace roost::server {
+
+/// What the gateway takes from the settings, and from this host's own.
+gateway::Gateway::Setup gateway_setup(const Home& home, const Settings& settings, std::uint16_t own_port);
+
+}  // namespace roost::server
