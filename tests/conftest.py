@@ -1,3 +1,5 @@
+import contextlib
+import os
 import re
 import shutil
 import tempfile
@@ -6,6 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness import BINARY, Roost
+from online import Online
+from outside import Certificate
+from postgres import Postgres
 
 
 def pytest_addoption(parser):
@@ -67,3 +72,56 @@ def vm(make_home):
 def quick(make_home):
     """For what does not depend on the backend."""
     return make_home(backend="container").up()
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    return Certificate.make(tmp_path_factory.mktemp("certificate"))
+
+
+@pytest.fixture
+def offline(make_home, certificate):
+    """As `online`, for a test that has settings to make before it calls up()."""
+    with Online(make_home(backend="container"), certificate) as made:
+        yield made
+
+
+@pytest.fixture
+def online(offline):
+    return offline.up()
+
+
+@pytest.fixture
+def everywhere(home, certificate):
+    """As `online`, on every backend."""
+    with Online(home, certificate) as made:
+        yield made.up()
+
+
+@pytest.fixture
+def online_vm(make_home, certificate):
+    with Online(make_home(), certificate) as made:
+        yield made.up()
+
+
+@pytest.fixture
+def with_packages(make_home, certificate):
+    """Makes an `online` that can reach this host's real registries, with this host's settings for them."""
+    with contextlib.ExitStack() as stack:
+
+        def make(backend):
+            made = stack.enter_context(Online(make_home(backend=backend), certificate))
+            env = made.roost.env
+            del env["ROOST_DNS_SERVER"]
+            wanted = ("HOME", "PIP_INDEX_URL", "NPM_CONFIG_REGISTRY", "npm_config_registry")
+            env |= {name: os.environ[name] for name in wanted if name in os.environ}
+            env["ROOST_PROXY"] = os.environ.get("https_proxy", "")
+            return made.up()
+
+        yield make
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with contextlib.closing(Postgres()) as server:
+        yield server

@@ -118,6 +118,7 @@ class Roost:
             "ROOST_HOME": str(home),
             "ROOST_IMAGES": str(IMAGES),
             "ROOST_LISTEN": "127.0.0.1:0",
+            "ROOST_DNS_SERVER": "127.0.0.1:9",  # Nothing answers there, so no outside name leads anywhere.
         }
 
     # The CLI

@@ -100,3 +100,11 @@ install_python_tools() {
   fi
   PATH=$venv/bin:$PATH
 }
+
+# A real S3 and STS server for the tests, in build/minio. Debian has none.
+install_minio() {
+  [[ ! -x $root/build/minio/bin/minio ]] || return 0
+  command -v micromamba >/dev/null || die "these tests need micromamba, to install MinIO from conda-forge"
+  step "Installing MinIO from conda-forge in build/minio"
+  micromamba create --quiet --yes --prefix "$root/build/minio" --channel conda-forge minio-server >&2
+}

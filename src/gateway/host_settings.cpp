@@ -23,12 +23,17 @@ std::string text_of(const fs::path& file) {
 
 Urls words_of(std::string text, std::string_view separators = "") {
   std::ranges::replace_if(
-      text, [&](char letter) { return letter <= ' ' || separators.find(letter) != std::string_view::npos; }, ' ');
+      text,
+      [&](char letter) {
+        return std::isspace(static_cast<unsigned char>(letter)) != 0 ||
+               separators.find(letter) != std::string_view::npos;
+      },
+      ' ');
   return split(text, ' ');
 }
 
 /// The lines "key = value" of each file in turn, with indented lines that go on from them. Sections are ignored.
-Values read_values(const std::vector<fs::path>& files) {
+Values read_values(const std::vector<fs::path>& files, std::string_view separators = "=") {
   Values values;
   for (const auto& file : files) {
     std::string key;
@@ -37,9 +42,9 @@ Values read_values(const std::vector<fs::path>& files) {
       if (content.empty() || content.starts_with('#') || content.starts_with(';')) continue;
       if (!key.empty() && content.starts_with("http") && line.front() <= ' ') {
         values[key] += " " + std::string(content);
-      } else if (const auto equals = content.find('='); equals != std::string_view::npos) {
+      } else if (const auto equals = content.find_first_of(separators); equals != std::string_view::npos) {
         key = to_lower(trim(content.substr(0, equals)));
-        std::ranges::replace(key, '_', '-');
+        if (!key.starts_with('@')) std::ranges::replace(key, '_', '-');
         values[key] = trim(content.substr(equals + 1));
       }
     }
@@ -120,7 +125,8 @@ class Reader {
   void read_pip() {
     auto values =
         read_values({host_.root / "etc/xdg/pip/pip.conf", host_.root / "etc/pip.conf", home() / ".pip/pip.conf",
-                     config_home() / "pip/pip.conf", prefix_of("pip") / "pip.conf", folder("PIP_CONFIG_FILE", "")});
+                     config_home() / "pip/pip.conf", prefix_of("pip") / "pip.conf", folder("PIP_CONFIG_FILE", "")},
+                    "=:");
     take_variable(values, "index-url", "PIP_INDEX_URL");
     take_variable(values, "extra-index-url", "PIP_EXTRA_INDEX_URL");
     // Many mirrors of the index link to the usual host for the files, so that one stays.
@@ -149,7 +155,7 @@ class Reader {
     take_variable(values, "goproxy", "GOPROXY");
     take_variable(values, "gosumdb", "GOSUMDB");
     replace("go", words_of(values["goproxy"], ",|\"'"));
-    if (values["gosumdb"] == "off") found_["gosum"].clear();
+    if (values["gosumdb"] == "off") found_.erase("gosum");
   }
 
   const HostSettings& host_;

@@ -1,0 +1,218 @@
+"""OAuth connections, and short-lived cloud credentials."""
+
+import base64
+import hashlib
+import json
+import re
+import socket
+import subprocess
+import urllib.request
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import pytest
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
+
+from harness import ROOT, Process, wait_for
+from online import SECRET
+
+BEARER = '-H "Authorization: Bearer $CLOUD"'
+POLICY = {
+    "Version": "2012-10-17",
+    "Statement": [{"Effect": "Allow", "Action": ["s3:*"], "Resource": ["arn:aws:s3:::mine", "arn:aws:s3:::mine/*"]}],
+}
+
+
+class Provider:
+    """Its refresh tokens are good once each, and its API takes only the newest access token."""
+
+    def __init__(self):
+        self.issued = 0
+        self.challenge = None
+        self.polls = ["authorization_pending"]
+        self.lifetime = 3600
+        self.accepts = True
+
+    def __call__(self, request):
+        form = dict(parse_qsl(request.body.decode()))
+        if request.path == "/api":
+            given = request.headers["Authorization"]
+            return request.reply(given, 200 if self.accepts and given == f"Bearer access-token-{self.issued}" else 401)
+        if request.path == "/device":
+            reply = {
+                "device_code": "dc",
+                "user_code": "WDJB-MJHT",
+                "verification_uri": "https://auth.test/go",
+                "interval": 1,
+            }
+        elif error := self.flaw(form):
+            return request.reply(json.dumps({"error": error, "error_description": str(form)}), 400)
+        else:
+            self.issued, self.accepts = self.issued + 1, True
+            tokens = {f"{kind}_token": f"{kind}-token-{self.issued}" for kind in ("access", "refresh")}
+            reply = tokens | {"expires_in": self.lifetime, "token_type": "Bearer"}
+        request.reply(json.dumps(reply))
+
+    def flaw(self, form):
+        if (form["client_id"], form["client_secret"]) != ("app", SECRET):
+            return "invalid_client"
+        if form["grant_type"] == "refresh_token":
+            return form["refresh_token"] != f"refresh-token-{self.issued}" and "invalid_grant"
+        if form["grant_type"] == "authorization_code":
+            challenge = base64.urlsafe_b64encode(hashlib.sha256(form["code_verifier"].encode()).digest()).rstrip(b"=")
+            return (form["code"], challenge.decode()) != ("the code", self.challenge) and "invalid_grant"
+        return self.polls and self.polls.pop(0)
+
+
+def connect(online, *flow):
+    options = ["--host", "auth.test", "--client-id", "app", "--client-secret", "--token-url", "https://auth.test/token"]
+    process = online.roost.spawn("secret", "connect", "CLOUD", *options, *flow, stdin=subprocess.PIPE)
+    process.stdin.write(SECRET.encode())
+    process.stdin.close()
+    return process
+
+
+def connect_by_device(online):
+    with connect(online, "--device-url", "https://auth.test/device") as process:
+        said = process.stderr.read().decode()
+    return process.returncode, said
+
+
+def test_a_browser_signs_in_with_pkce_and_the_host_keeps_the_tokens(online):
+    provider = Provider()
+    online.web("auth.test", provider)
+    with connect(online, "--authorize-url", "https://auth.test/authorize?tenant=1", "--scope", "read") as process:
+        url = next(line for line in process.stderr if b"https://" in line).decode().strip()
+        query = dict(parse_qsl(urlsplit(url).query))
+        assert {"tenant": "1", "scope": "read", "code_challenge_method": "S256"}.items() <= query.items()
+        provider.challenge = query["code_challenge"]
+        browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with pytest.raises(OSError, match="404"):
+            browser.open(query["redirect_uri"] + "?code=forged&state=wrong")
+        with browser.open(
+            query["redirect_uri"] + "?" + urlencode({"code": "the code", "state": query["state"]})
+        ) as page:
+            assert b"close this page" in page.read()
+        assert process.wait() == 0
+
+    assert online.curl(f"{BEARER} https://auth.test/api") == (200, online.sh('printf "Bearer $CLOUD"'))
+    assert provider.issued == 1
+    online.assert_no_trace_of("access-token", "refresh-token", SECRET)
+
+
+def test_tokens_are_refreshed_once_for_many_requests_also_after_a_crash(online):
+    provider = Provider()
+    provider.lifetime = 0.001
+    online.web("auth.test", provider)
+    code, said = connect_by_device(online)
+    assert code == 0
+    assert "https://auth.test/go" in said
+    assert "WDJB-MJHT" in said
+
+    provider.lifetime = 3600
+    many = f"curl -sSf --parallel --parallel-immediate {BEARER} https://auth.test/api{{,,,,,,,}}"
+    assert online.sh(many).count("Bearer roost_standin") == 8
+    assert provider.issued == 2
+
+    online.roost.kill()
+    online.roost.up()
+    provider.accepts = False
+    assert [online.curl(f"{BEARER} https://auth.test/api")[0] for _ in range(2)] == [401, 200]
+
+    provider.issued = 99
+    assert online.curl(f"{BEARER} https://auth.test/api")[0] == 401
+    status, body = online.curl(f"{BEARER} https://auth.test/api")
+    assert status == 403
+    assert "invalid_grant; `roost secret connect`" in body
+    online.assert_no_trace_of("access-token", "refresh-token", SECRET)
+
+
+def test_a_refused_sign_in_leaves_the_old_secret(online):
+    provider = Provider()
+    provider.polls = ["access_denied"]
+    online.web("auth.test", provider)
+    old = online.secret(name="CLOUD", host="auth.test")
+    code, said = connect_by_device(online)
+    assert code == 1
+    assert "access_denied" in said
+    assert online.roost.json("secret", "ls")["items"] == [old]
+
+
+def add_role(roost, folder, url, key, *flags):
+    (folder / "policy.json").write_text(json.dumps(POLICY, indent=2), encoding="utf-8-sig")
+    options = ["--arn", "arn:aws:iam::123456789012:role/agent", "--policy", folder / "policy.json", "--sts-url", url]
+    return roost.attempt("secret", "role", "storage", "--key-id", "longlived", *options, *flags, stdin=key.encode())
+
+
+def test_a_machine_gets_short_lived_credentials_and_never_the_key(everywhere, folder):
+    def sts(request):
+        signed = {name: request.headers[name] for name in ("Host", "Content-Type", "X-Amz-Date")}
+        expected = AWSRequest("POST", "https://auth.test/", signed, request.body)
+        expected.context["timestamp"] = signed["X-Amz-Date"]
+        signer = SigV4Auth(Credentials("longlived", SECRET), "sts", "us-east-1")
+        signature = signer.signature(signer.string_to_sign(expected, signer.canonical_request(expected)), expected)
+        if not request.headers["Authorization"].endswith(signature):
+            return request.reply(
+                "<ErrorResponse><Error><Code>SignatureDoesNotMatch</Code></Error></ErrorResponse>", 403
+            )
+        request.reply("".join(f"<{name}>{value}</{name}>" for name, value in temporary.items()))
+
+    temporary = {
+        "AccessKeyId": "ASIA1",
+        "SecretAccessKey": "brief",
+        "SessionToken": "t/+=",
+        "Expiration": "2099-01-01T00:00:00Z",
+    }
+    roost, server = everywhere.roost, everywhere.web("auth.test", sts)
+    assert b"SignatureDoesNotMatch" in add_role(roost, folder, "https://auth.test/", "wrong").stderr
+    assert b"--allow-http" in add_role(roost, folder, "http://auth.test/", SECRET).stderr
+    assert roost.json("secret", "ls")["items"] == []
+    assert add_role(roost, folder, "https://auth.test/", SECRET).returncode == 0
+
+    ask = "$(sed -n 's/^credential_process = //p' $AWS_CONFIG_FILE)"
+    assert json.loads(everywhere.sh(ask)) == temporary | {"Version": 1}
+    form = dict(parse_qsl(server.seen[-1].body.decode()))
+    assert (json.loads(form["Policy"]), form["DurationSeconds"]) == (POLICY, "900")
+    assert form["RoleSessionName"] == f"roost-{everywhere.machine}"
+    assert roost.json("audit", "--type", "credential")["items"][0]["secrets"] == ["storage"]
+
+    roost.run("secret", "rm", "storage")
+    assert b"no such AWS role" in roost.try_sh(everywhere.machine, "sh /etc/roost/aws-credentials").stderr
+    everywhere.assert_no_trace_of(SECRET)
+
+
+@pytest.fixture
+def minio(folder):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    env = {"HOME": str(folder), "MINIO_ROOT_USER": "longlived", "MINIO_ROOT_PASSWORD": SECRET}
+    env |= {name: "off" for name in ("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE")}
+    command = [ROOT / "build/minio/bin/minio", "server", "--address", f"127.0.0.1:{port}", folder / "minio"]
+    with Process(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        yield f"127.0.0.1:{port}"
+        process.kill()
+
+
+@pytest.mark.slow
+def test_boto3_in_a_vm_is_held_to_the_session_policy_by_minio(with_packages, minio, folder):
+    online = with_packages("qemu")
+    roost = online.roost
+    wait_for(lambda: add_role(roost, folder, f"http://{minio}/", SECRET, "--allow-http").returncode == 0, "MinIO")
+    roost.run("egress", "allow", "s3.test", "--to", minio)
+    online.sh("pip install --quiet --no-compile boto3")
+    output = online.python("""
+import os
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+import boto3, botocore.config
+s3 = boto3.client("s3", endpoint_url="http://s3.test", config=botocore.config.Config(s3={"addressing_style": "path"}))
+s3.create_bucket(Bucket="mine")
+s3.put_object(Bucket="mine", Key="a note", Body=b"kept")
+print(s3.get_object(Bucket="mine", Key="a note")["Body"].read())
+try:
+    s3.create_bucket(Bucket="yours")
+except s3.exceptions.ClientError as error:
+    print(error)
+""")
+    assert re.match(r"b'kept'\n.*AccessDenied", output)
+    online.assert_no_trace_of(SECRET)
