@@ -7,6 +7,7 @@ other two. Roost swaps a stand-in and searches each reply for the secret; mitmpr
 import argparse
 import contextlib
 import json
+import os
 import socket
 import statistics
 import subprocess
@@ -81,9 +82,19 @@ def seconds(client: Client, script: str) -> float:
     return time.perf_counter() - start
 
 
-def measure(client: Client) -> tuple[float, float]:
+def host_cpu_seconds() -> float:
+    """All that any process has used, the kernel's share too."""
+    user, nice, system, _, _, interrupts, soft_interrupts = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + interrupts + soft_interrupts) / os.sysconf("SC_CLK_TCK")
+
+
+def measure(client: Client) -> tuple[float, float, float]:
+    """MiB a second, requests a second, and the whole host's CPU seconds for the download."""
+    before = host_cpu_seconds()
+    speed = LARGE / MIB / seconds(client, f"{CURL} $URL/large >/dev/null")
+    cpu = host_cpu_seconds() - before
     many = f'{CURL} --parallel --parallel-max {CONNECTIONS} "$URL/small?[1-{REQUESTS}]" >/dev/null'
-    return LARGE / MIB / seconds(client, f"{CURL} $URL/large >/dev/null"), REQUESTS / seconds(client, many)
+    return speed, REQUESTS / seconds(client, many), cpu
 
 
 def memory_during_download(roost: Roost, machine: str) -> list[float]:
@@ -111,11 +122,15 @@ def run(folder: Path, rounds: int) -> tuple[dict[str, list[float]], list[float]]
             "mitmproxy": on_host(
                 URL=url, CURL_CA_BUNDLE=f"{folder}/mitmproxy-ca-cert.pem", https_proxy=f"http://127.0.0.1:{proxy}"
             ),
-            "Roost": lambda script: roost.sh(machine, "URL=https://api.test; " + script),
+            "Roost": lambda script: roost.sh(
+                machine, "export URL=https://api.test CURL_CA_BUNDLE=/etc/roost/authorities.pem; " + script
+            ),
         }
         # Each once in every round, so that a host that gets busier slows them all alike.
         results = [{name: measure(client) for name, client in clients.items()} for _ in range(rounds)]
-        medians = {name: [statistics.median(one[name][kind] for one in results) for kind in (0, 1)] for name in clients}
+        medians = {
+            name: [statistics.median(one[name][kind] for one in results) for kind in range(3)] for name in clients
+        }
         return medians, memory_during_download(roost, machine)
 
 
@@ -127,18 +142,17 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="roost-bench-", dir="/var/tmp") as folder:
         medians, memory = run(Path(folder), arguments.rounds)
 
-    ratios = [ours / theirs for ours, theirs in zip(medians["Roost"], medians["mitmproxy"], strict=True)]
+    ratios = [medians["Roost"][kind] / medians["mitmproxy"][kind] for kind in range(2)]
     is_flat = max(memory) - memory[0] < 8
     met = is_flat and min(ratios) >= TARGET
     if arguments.json:
-        report = {
-            name: {"mib_per_second": speed, "requests_per_second": rate} for name, (speed, rate) in medians.items()
-        }
+        columns = ("mib_per_second", "requests_per_second", "cpu_seconds_per_gib")
+        report = {name: dict(zip(columns, figures, strict=True)) for name, figures in medians.items()}
         print(json.dumps(report | {"ratios": ratios, "memory_mib": [memory[0], max(memory)], "targets_met": met}))
         return 0 if met else 1
-    print(f"Medians of {arguments.rounds} rounds\n\n{'':10} {'MiB/s':>8} {'requests/s':>11}")
-    for name, (speed, rate) in medians.items():
-        print(f"{name:10} {speed:8.0f} {rate:11.0f}")
+    print(f"Medians of {arguments.rounds} rounds\n\n{'':10} {'MiB/s':>8} {'requests/s':>11} {'CPU s/GiB':>10}")
+    for name, (speed, rate, cpu) in medians.items():
+        print(f"{name:10} {speed:8.0f} {rate:11.0f} {cpu:10.1f}")
     verdict = "met" if min(ratios) >= TARGET else "MISSED"
     print(f"\nAgainst mitmproxy: {ratios[0]:.1f}x and {ratios[1]:.1f}x (target {TARGET}x: {verdict})")
     print(f"Over a download of 5 GiB, the server began with {memory[0]:.1f} MiB, and its peak was {max(memory):.1f}.")

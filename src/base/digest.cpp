@@ -23,10 +23,16 @@ unsigned char* octets(char* bytes) {
   return reinterpret_cast<unsigned char*>(bytes);
 }
 
+/// Found once: OpenSSL would otherwise look it up by name at each use, which takes longer than a short hash.
+const EVP_MD* algorithm() {
+  static const EVP_MD* const found = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  return found;
+}
+
 class Sha256 {
  public:
   Sha256() {
-    if (!context_ || EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) != 1) {
+    if (!context_ || EVP_DigestInit_ex(context_.get(), algorithm(), nullptr) != 1) {
       fail(ErrorKind::internal, "OpenSSL offers no SHA-256");
     }
   }

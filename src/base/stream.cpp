@@ -101,10 +101,14 @@ Task<std::size_t> Lookahead::read(std::span<char> into) {
 Task<std::string_view> ReadBuffer::read(ByteSource& source) {
   constexpr std::size_t small = 2 << 10;
   constexpr std::size_t large = 128 << 10;
+  if (source.swap_buffered(bytes_)) {
+    last_ = bytes_.size();
+    co_return bytes_;
+  }
   if (last_ < small / 2 && bytes_.size() != small) {
     std::string(small, '\0').swap(bytes_);
   } else if (last_ == bytes_.size() && last_ < large) {
-    bytes_.resize(last_ * 8);
+    bytes_.resize(std::min(last_ * 8, large));
   }
   last_ = co_await source.read(bytes_);
   co_return std::string_view(bytes_.data(), last_);

@@ -16,6 +16,9 @@ class ByteSource {
 
   /// Waits for at least one byte. Returns 0 at the end, and throws `disconnected` if the stream was cut short.
   virtual Task<std::size_t> read(std::span<char> into) = 0;
+
+  /// A source that holds much in a string of its own may swap it with `into`, which saves a copy.
+  virtual bool swap_buffered(std::string& /*into*/) { return false; }
 };
 
 class ByteSink {

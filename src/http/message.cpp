@@ -83,7 +83,12 @@ Response problem_response(const Error& error, int status) {
 }
 
 Task<> ChunkedSink::write(std::string_view bytes) {
-  if (!bytes.empty()) co_await sink_.write(fmt::format("{:x}\r\n", bytes.size()).append(bytes).append("\r\n"));
+  if (bytes.empty()) co_return;
+  if (bytes.size() < (16 << 10)) co_return co_await sink_.write(fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes));
+  // Bulk is not copied only to be framed.
+  co_await sink_.write(fmt::format("{:x}\r\n", bytes.size()));
+  co_await sink_.write(bytes);
+  co_await sink_.write("\r\n");
 }
 
 }  // namespace roost::http

@@ -127,7 +127,10 @@ void Secrets::remember(const UserId& owner, Secret secret) {
 }
 
 std::string Secrets::derive(std::string_view label) const {
-  return hmac_sha256(key_, label);
+  std::string derived(crypto_generichash_BYTES, '\0');
+  crypto_generichash(reinterpret_cast<unsigned char*>(derived.data()), derived.size(), octets(label), label.size(),
+                     octets(key_), key_.size());
+  return derived;
 }
 
 std::string Secrets::seal(const UserId& owner, const Secret& secret) const {

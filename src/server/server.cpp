@@ -1,5 +1,6 @@
 #include "server/server.hpp"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -37,6 +38,13 @@ void raise_descriptor_limit() {
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = std::min<rlim_t>(files.rlim_max, 65536);
   ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
+/// Bulk traffic frees and takes buffers of 128 KiB all the time. By default each goes back to the kernel, and is
+/// faulted in again.
+void keep_freed_memory() {
+  ::mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
 }
 
 /// A server that listens on every address is reached, from this host, on loopback.
@@ -184,6 +192,7 @@ class Server {
 Task<> run_server(Home home, Settings settings, std::function<void(const api::ServerAddress&)> on_ready) {
   ::umask(077);
   raise_descriptor_limit();
+  keep_freed_memory();
   start_logging();
   const auto lock = co_await lock_home(home);
   auto listener = http::listen_tcp(http::parse_address(settings.listen.value_or(default_listen)));

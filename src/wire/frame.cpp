@@ -1,5 +1,7 @@
 #include "wire/frame.hpp"
 
+#include <cstring>
+
 #include "base/error.hpp"
 
 namespace roost::wire {
@@ -49,12 +51,28 @@ void append_frame(std::string& out, const Frame& frame) {
 }
 
 void FrameParser::feed(std::string_view bytes) {
-  buffer_.erase(0, std::exchange(consumed_, 0));
-  buffer_.append(bytes);
+  while (!bytes.empty()) {
+    const auto into = room();
+    const auto size = bytes.copy(into.data(), into.size());
+    fed(size);
+    bytes.remove_prefix(size);
+  }
+}
+
+std::span<char> FrameParser::room() {
+  constexpr std::size_t least = 4 << 10;
+  if (consumed_ == end_) consumed_ = end_ = 0;
+  // It grows with the traffic, and a frame that is only partly there is moved only when it has to be.
+  if (buffer_.size() - end_ < least && consumed_ > 0 && buffer_.size() >= window_size) {
+    std::memmove(buffer_.data(), buffer_.data() + consumed_, end_ - consumed_);
+    end_ -= std::exchange(consumed_, 0);
+  }
+  if (buffer_.size() - end_ < least) buffer_.resize(std::max(2 * least, buffer_.size() * 2));
+  return std::span(buffer_).subspan(end_);
 }
 
 std::optional<Frame> FrameParser::next() {
-  const auto rest = std::string_view(buffer_).substr(consumed_);
+  const auto rest = std::string_view(buffer_).substr(consumed_, end_ - consumed_);
   if (rest.size() < header_size) return std::nullopt;
   auto frame = parse_header(rest.substr(0, header_size));
   if (frame.type == FrameType::data) {

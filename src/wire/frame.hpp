@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -39,13 +40,18 @@ class FrameParser {
  public:
   void feed(std::string_view bytes);
 
-  /// The next whole frame, whose payload lasts until the next feed(). Throws `protocol` as soon as a header is wrong,
-  /// so it never buffers more than one lawful frame.
+  /// Like feed(), with no copy: read into room(), and then say how much came.
+  std::span<char> room();
+  void fed(std::size_t size) { end_ += size; }
+
+  /// The next whole frame, whose payload lasts until the next feed() or room(). Throws `protocol` as soon as a header
+  /// is wrong, so it never buffers more than one lawful frame.
   std::optional<Frame> next();
 
  private:
   std::string buffer_;
   std::size_t consumed_ = 0;
+  std::size_t end_ = 0;
 };
 
 void append_big_endian(std::string& out, std::uint64_t number, int size);

@@ -73,6 +73,14 @@ class Mux::Stream final : public ByteStream {
     co_return size;
   }
 
+  bool swap_buffered(std::string& into) override {
+    if (taken_ > 0 || inbox_.size() < largest_payload / 4) return false;
+    into.swap(inbox_);
+    inbox_.clear();
+    grant(into.size());
+    return true;
+  }
+
   Task<> write(std::string_view bytes) override {
     while (!bytes.empty()) {
       throw_if_dead();
@@ -175,12 +183,11 @@ void Mux::Session::end() {
 Task<> Mux::Session::read_frames(ByteStream& transport, std::string received) {
   FrameParser parser;
   parser.feed(received);
-  std::string buffer(largest_payload, '\0');
   while (true) {
     while (const auto frame = parser.next()) receive(*frame);
-    const auto size = co_await transport.read(buffer);
+    const auto size = co_await transport.read(parser.room());
     if (size == 0) fail(ErrorKind::disconnected, "the machine's channel closed");
-    parser.feed({buffer.data(), size});
+    parser.fed(size);
   }
 }
 
