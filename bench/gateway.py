@@ -47,11 +47,12 @@ def listening(port: int, *command: str | Path) -> Iterator[None]:
 
 
 def nginx(folder: Path, certificate: Certificate, port: int) -> contextlib.AbstractContextManager[None]:
-    """The large files are holes, so that no disk is measured."""
-    (folder / "small").write_bytes(bytes(1024))
-    for name, size in (("large", LARGE), ("huge", HUGE)):
-        with (folder / name).open("wb") as file:
-            file.truncate(size)
+    """The files that are timed are random bytes, which stay in the page cache. The one for memory is a hole."""
+    (folder / "small").write_bytes(os.urandom(1024))
+    with (folder / "large").open("wb") as large, (folder / "huge").open("wb") as huge:
+        large.writelines([os.urandom(MIB)] * (LARGE // MIB))
+        os.fsync(large)
+        huge.truncate(HUGE)
     temporary = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (folder / "nginx.conf").write_text(f"""
         daemon off; master_process off; pid {folder}/nginx.pid; events {{}}

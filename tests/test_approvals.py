@@ -60,7 +60,11 @@ def test_several_are_open_at_once_and_a_no_is_explained(world):
     assert out.count(f"approval {ids['no.test:80']} was denied") == 2
     assert f"approve {ids['yes.test:80']} [--scope once|machine|always]" in err
     assert err.count("Roost refused no.test:80") == 1
-    assert len(roost.json("approvals", "--all")["items"]) == 3
+    assert sorted(one["status"] for one in roost.json("approvals", "--all")["items"]) == [
+        "approved",
+        "denied",
+        "withdrawn",
+    ]
 
 
 def test_an_open_approval_survives_a_crash_and_a_late_answer_is_told(world):

@@ -98,13 +98,14 @@ def test_a_browser_signs_in_with_pkce_and_the_host_keeps_the_tokens(online):
 
     assert online.curl(f"{BEARER} https://auth.test/api") == (200, online.sh('printf "Bearer $CLOUD"'))
     assert provider.issued == 1
+    assert b"no value to rotate" in online.roost.attempt("secret", "set", "CLOUD", stdin=b"plain").stderr
     online.assert_no_trace_of("access-token", "refresh-token", SECRET)
 
 
 def test_tokens_are_refreshed_once_for_many_requests_also_after_a_crash(online):
     provider = Provider()
     provider.lifetime = 0.001
-    online.web("auth.test", provider)
+    online.web("auth.test", provider, "--method", "GET")
     code, said = connect_by_device(online)
     assert code == 0
     assert "https://auth.test/go" in said
@@ -120,6 +121,11 @@ def test_tokens_are_refreshed_once_for_many_requests_also_after_a_crash(online):
     provider.accepts = False
     assert [online.curl(f"{BEARER} https://auth.test/api")[0] for _ in range(2)] == [401, 200]
 
+    provider.accepts = False
+    assert [online.curl(f"{BEARER} https://auth.test/api")[0] for _ in range(3)] == [401] * 3
+    assert provider.issued == 3
+
+    online.roost.restart()
     provider.issued = 99
     assert online.curl(f"{BEARER} https://auth.test/api")[0] == 401
     status, body = online.curl(f"{BEARER} https://auth.test/api")

@@ -3,7 +3,9 @@
 import base64
 import contextlib
 import socket
+import subprocess
 import threading
+from datetime import datetime
 
 import pytest
 
@@ -198,3 +200,80 @@ def test_a_wrong_rule_is_refused_with_its_cause(quick, arguments, cause):
     assert cause in result.stderr.decode()
     assert b"hunter2" not in result.stderr
     assert quick.json("egress", "ls")["items"] == []
+
+
+def test_what_was_held_back_until_after_a_block_gets_nothing(online):
+    web, raw = online.web("api.test", tls=False), online.tcp("raw.test", echo)
+    script = """
+        exec 3<>/dev/tcp/api.test/80 4<>/dev/tcp/raw.test/7
+        printf 'POST / HTTP/1.1\\r\\nHost: api.test\\r\\nContent-Length: 1\\r\\nExpect: 100-continue\\r\\n\\r\\n' >&3
+        head -1 <&3; read -r; echo x >&3; echo x >&4; cat <&3; cat <&4"""
+    with online.spawn("bash", "-c", script, stdin=subprocess.PIPE) as process:
+        assert b"100" in process.stdout.readline()
+        wait_for(lambda: raw.connections, "the silent connection to be dialled")
+        online.roost.run("egress", "level", "none", "--machine", online.machine)
+        out = process.communicate(b"\n")[0]
+    assert b"refused api.test:80: level none" in out
+    assert b"refused raw.test:7: level none" in out
+    assert web.connections == 0
+
+
+def test_a_request_that_comes_slowly_cannot_name_another_host(online):
+    server = online.web("api.test", tls=False)
+    rest = "ET / HTTP/1.1\\r\\nHost: other.test\\r\\n\\r\\n"
+    script = f"exec 3<>/dev/tcp/api.test/8080; printf G >&3; read -r; printf '{rest}' >&3; cat <&3"
+    with online.spawn("bash", "-c", script, stdin=subprocess.PIPE) as process:
+        wait_for(lambda: server.connections, "it to be taken for another protocol")
+        assert b"reset" in process.communicate(b"\n")[1]
+    assert server.seen == []
+
+
+def test_a_connection_that_carries_nothing_is_recorded_too(online):
+    server = online.tcp("raw.test", echo)
+    with online.spawn("bash", "-c", "exec 3<>/dev/tcp/raw.test/7; sleep infinity") as process:
+        wait_for(lambda: server.connections, "the connection")
+        online.roost.run("machine", "stop", online.machine)
+        process.wait()
+    assert (online.log()[0]["host"], online.log()[0]["decision"]) == ("raw.test", "allowed")
+
+
+def test_a_narrower_rule_keeps_the_place_where_its_host_is_served(online):
+    online.web("api.test")
+    online.roost.run("egress", "allow", "api.test:443", "--path", "/x")
+    assert online.curl("https://api.test/x") == (200, "hello")
+
+
+def test_plain_http_may_switch_protocols_unless_it_has_a_secret(online):
+    def switch(request):
+        if "Upgrade" not in request.headers:
+            return request.reply("no upgrade")
+        request.begin(101, {"Upgrade": "tcp", "Connection": "Upgrade"})
+        request.wfile.write(b"raw bytes")
+        request.close_connection = True
+
+    online.web("api.test", switch, tls=False)
+    head = "GET / HTTP/1.1\\r\\nHost: api.test\\r\\nUpgrade: tcp\\r\\nConnection: Upgrade, close\\r\\n\\r\\n"
+    script = f"exec 3<>/dev/tcp/api.test/80; printf '{head}' >&3; cat <&3"
+    assert online.sh(script).endswith("raw bytes")
+    online.secret()
+    assert online.sh(script).endswith("no upgrade")
+
+
+def test_a_flood_of_refusals_is_slowed_and_another_machines_are_not(online):
+    with online.spawn("sh", "-c", "curl -s --parallel http://no.test/[1-100000] >/dev/null") as flood:
+        wait_for(lambda: len(online.log()) > 200, "the burst")
+        assert "refused" in online.roost.sh(online.roost.create(), "curl -sS http://no.test/")
+        flood.kill()
+    records = online.roost.json("egress", "log", "--machine", online.machine, "--limit", "1000")["items"]
+    span = datetime.fromisoformat(records[0]["time"]) - datetime.fromisoformat(records[-1]["began"])
+    assert len(records) <= 210 + 5 * span.total_seconds()
+
+
+def test_a_new_authority_is_trusted_after_the_tenant_made_its_own_bundle(everywhere):
+    roost = everywhere.roost
+    everywhere.web("api.test", say_hello, "--path", "/")
+    assert everywhere.sh("sudo update-ca-certificates >&2; curl -sS https://api.test/") == "hello"
+    roost.run("machine", "stop", everywhere.machine)
+    (roost.home / "authority.pem").unlink()
+    roost.restart()
+    assert everywhere.curl("https://api.test/") == (200, "hello")

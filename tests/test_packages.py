@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from urllib.parse import quote
 
 import pytest
 
@@ -73,10 +74,10 @@ def test_a_company_mirror_in_the_hosts_settings_serves_downloads_alone(offline):
             request.reply(make_wheel())
 
     roost, secure, local = offline.roost, offline.web(None, mirror), offline.web(None, mirror, tls=False)
-    site = f"https://private.test:{secure.port}"
+    site, login = f"https://private.test:{secure.port}", "staff:" + quote(SECRET, safe="")
     offline.dns.addresses["private.test"] = "127.0.0.1"
     for name, text in {
-        ".config/pip/pip.conf": f"[global]\r\nindex-url = http://staff:{SECRET}@{local.address}/simple\r\n",
+        ".config/pip/pip.conf": f"[global]\r\nindex-url = http://{login}@{local.address}/simple\r\n",
         ".npmrc": f"registry={site}/npm/\n//private.test/:_authToken={SECRET}\n",
         ".cargo/config.toml": f'source.crates-io.replace-with = "ours"\nsource.ours.registry = "sparse+{site}/cargo/"',
     }.items():

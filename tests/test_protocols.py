@@ -136,6 +136,15 @@ def test_a_client_that_leaves_frees_its_server(online):
     wait_for(ended.is_set, "the server's connection to close")
 
 
+@pytest.mark.slow
+def test_a_tunnel_whose_client_has_gone_does_not_wait_for_its_server_forever(online):
+    done = threading.Event()
+    online.callback(done.set)
+    online.tcp("raw.test", lambda connection: done.wait())
+    online.sh("echo bye >/dev/tcp/raw.test/7")
+    wait_for(lambda: any("fell silent" in (record["detail"] or "") for record in online.log()), "the tunnel to end")
+
+
 MALFORMED = {
     "two lengths": "Content-Length: 1\r\nContent-Length: 2\r\n\r\nab",
     "the same length twice": "Content-Length: 2\r\nContent-Length: 2\r\n\r\nab",

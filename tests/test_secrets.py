@@ -88,6 +88,17 @@ def test_an_echo_is_scrubbed_in_any_form_and_on_any_later_request(online):
     assert base64.b64encode(b"someone:" + secret).decode()[12:-4] not in online.curl("https://api.test/basic")[1]
     assert online.curl("https://api.test/brotli")[0] == 502
 
+    online.secret(value="rotated-value")
+    online.roost.restart()
+    assert online.curl("https://api.test/gzip")[1] == stand_in
+
+
+def test_how_a_reply_is_cut_into_chunks_does_not_tell_a_right_guess(online):
+    online.web("api.test", lambda request: request.stream([b"no such page: " + request.body]))
+    online.secret()
+    right, wrong = (online.sh(f"curl -sS --raw -d {guess} https://api.test/") for guess in (SECRET[:5], "wrong"))
+    assert right.replace(SECRET[:5], "wrong") == wrong
+
 
 def test_a_websocket_gets_the_secret_and_cannot_echo_it(everywhere):
     def talk(connection):

@@ -14,6 +14,7 @@ import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -30,7 +31,9 @@ def compile_flags(builds: list[Path]) -> dict[Path, list[str]]:
             file = Path(entry["file"])
             if file.is_relative_to(SOURCES):
                 words = shlex.split(entry["command"])
-                flags.setdefault(file, [word for word in words if word.startswith(("-D", "-std="))])
+                kept = [word for word in words if word.startswith(("-D", "-std="))]
+                kept += [f"-isystem{path}" for flag, path in pairwise(words) if flag == "-isystem"]
+                flags.setdefault(file, kept)
     return flags
 
 

@@ -148,9 +148,10 @@ Task<Approval> Approvals::answer(UserId owner, ApprovalId id, std::optional<Reac
   });
 }
 
-void Approvals::withdraw(Transaction& sql, const MachineId& machine) {
-  for (const auto& row : sql.query(select_approvals + "machine_id = ? AND status = 'open'", machine)) {
+void Approvals::withdraw(Transaction& sql, const UserId& owner, const std::function<bool(const Approval&)>& is_moot) {
+  for (const auto& row : sql.query(select_approvals + "owner_id = ? AND status = 'open'", owner)) {
     auto approval = from_row(row);
+    if (!is_moot(approval)) continue;
     approval.status = Status::withdrawn;
     settle(sql, approval);
   }

@@ -51,8 +51,8 @@ class Approvals {
   /// With no scope, it is a no. Throws `conflict` unless this is the first answer.
   Task<Approval> answer(UserId owner, ApprovalId id, std::optional<Reach> scope);
 
-  /// The open ones of a machine that is going away.
-  void withdraw(store::Transaction& sql, const MachineId& machine);
+  /// Withdraws those of the owner's open ones that no longer matter.
+  void withdraw(store::Transaction& sql, const UserId& owner, const std::function<bool(const Approval&)>& is_moot);
 
   Task<Approval> get(UserId owner, ApprovalId id) const;
 

@@ -69,7 +69,8 @@ TEST_P(ApprovalsTest, AMachineCannotAskWithoutEnd) {
     }
     question.subject += "x";
     EXPECT_EQ((co_await testing::failure_of(approvals.ask(user, question, 0s))).kind(), ErrorKind::busy);
-    co_await database.write([&](store::Transaction& sql) { approvals.withdraw(sql, question.machine.value()); });
+    co_await database.write(
+        [&](store::Transaction& sql) { approvals.withdraw(sql, user, [](const Approval&) { return true; }); });
     EXPECT_TRUE((co_await open()).empty());
   });
 }

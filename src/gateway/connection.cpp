@@ -1,14 +1,12 @@
 #include "gateway/connection.hpp"
 
-#include "gateway/counted.hpp"
 #include "gateway/exchange.hpp"
 #include "gateway/opening.hpp"
 #include "gateway/reply.hpp"
+#include "gateway/tunnel.hpp"
 
 namespace roost::gateway {
 namespace {
-
-using identity::AuditEntry;
 
 /// How long a client has to speak before its server is asked whether it speaks first, as SMTP's and MySQL's do.
 constexpr Duration head_start = 50ms;
@@ -32,10 +30,9 @@ class Connection {
  private:
   /// Sees a tunnel or a refusal to its end. Returns true if requests are to be judged one by one instead.
   Task<bool> open() {
-    const auto record = passage_.begin_record();
     std::optional<Error> failure;
     try {
-      co_await race(decide(*record), until_client_gives_up());
+      co_await race(decide(), until_client_gives_up());
       if (has_given_up_) co_return false;
       if (!co_await choose_tunnel()) co_return true;
     } catch (const Error& error) {
@@ -43,14 +40,24 @@ class Connection {
       failure = error;
     }
     if (failure) {
-      co_await explain(*failure, co_await passage_.report(*failure, *record));
+      const auto text = co_await passage_.report(*failure, *record_);
+      record_.finish();
+      co_await explain(*failure, text);
     } else {
-      co_await tunnel(*record);
+      co_await run_tunnel(passage_, *client_, *upstream_.stream, *record_);
+      record_.finish();
     }
     co_return false;
   }
 
-  Task<> decide(AuditEntry& entry) { decision_ = co_await passage_.decide(nullptr, entry); }
+  Task<> decide() { decision_ = co_await passage_.decide(nullptr, *record_); }
+
+  /// From here on it is recorded, even if no byte ever passes.
+  Task<> dial() {
+    passage_.require_still_allowed(nullptr, decision_, *record_);
+    record_->decision = "allowed";
+    upstream_ = co_await passage_.services.dialer.dial(passage_.destination, decision_.route, Dialer::Use::raw);
+  }
 
   /// So that an answer which comes after that is known to be late.
   Task<> until_client_gives_up() {
@@ -79,8 +86,7 @@ class Connection {
     const bool may_be_tls = lookahead_->seen().starts_with('\x16');
     if (!lookahead_->seen().empty()) co_await race(read(), sleep_for(may_be_tls ? speaking_patience : 1s));
     // Or a hello that came slowly enough would pass with its name unread.
-    if (!opening && may_be_tls && lookahead_->seen().size() > 1)
-      fail(ErrorKind::invalid, "the TLS hello did not arrive whole");
+    if (!opening && may_be_tls) fail(ErrorKind::invalid, "the TLS hello did not arrive whole");
     co_return opening.value_or(Opening{});
   }
 
@@ -94,7 +100,7 @@ class Connection {
 
     co_await race(until_client_speaks(), sleep_for(is_limited ? speaking_patience : head_start));
     if (lookahead_->seen().empty() && !is_limited) {
-      upstream_ = co_await services.dialer.dial(destination, decision_.route, Dialer::Use::raw);
+      co_await dial();
       auto server = std::make_unique<Lookahead>(std::move(upstream_.stream));
       const auto until_server_speaks = [&]() -> Task<> { co_await server->look_further(); };
       co_await race(until_client_speaks(), until_server_speaks());
@@ -115,7 +121,8 @@ class Connection {
            "{} allows only some HTTP requests, and this is not HTTP; `roost egress allow {}` allows all",
            decision_.rule, to_string(destination));
     }
-    if (!upstream_.stream) upstream_ = co_await services.dialer.dial(destination, decision_.route, Dialer::Use::raw);
+    if (!upstream_.stream) co_await dial();
+    passage_.require_still_allowed(nullptr, decision_, *record_);
     co_return true;
   }
 
@@ -127,19 +134,6 @@ class Connection {
       client_ = std::move(stream);
     } catch (const Error& error) {
       fail(ErrorKind::disconnected, "the client broke off TLS: {}", error.what());
-    }
-  }
-
-  Task<> tunnel(AuditEntry& entry) {
-    entry.decision = "allowed";
-    Counted sent(*client_, entry.sent, passage_.origin);
-    Counted received(*upstream_.stream, entry.received, passage_.origin);
-    try {
-      co_await race(both(forward(sent, *upstream_.stream), forward(received, *client_)),
-                    passage_.until_forbidden(nullptr));
-    } catch (const Error& error) {
-      entry.detail = error.what();
-      throw;
     }
   }
 
@@ -177,6 +171,8 @@ class Connection {
       failure = error;
     }
 
+    // The records of its requests stand for the connection's.
+    record_.discard();
     const auto record = passage_.begin_record();
     if (head) {
       Exchange exchange(passage_, ends, std::move(*head), *record);
@@ -195,6 +191,7 @@ class Connection {
   }
 
   Passage& passage_;
+  identity::AuditLog::Draft record_ = passage_.begin_record();
   Lookahead* lookahead_;  ///< The client, until TLS takes it over.
   std::unique_ptr<ByteStream> client_;
   http::TlsStream* tls_ = nullptr;

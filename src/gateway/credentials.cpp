@@ -1,5 +1,7 @@
 #include "gateway/credentials.hpp"
 
+#include <set>
+
 #include "gateway/oauth.hpp"
 
 namespace roost::gateway {
@@ -63,6 +65,10 @@ SecretInfo describe_secret(const identity::Caller& caller, std::string name, Sec
 Task<SecretInfo> Credentials::set(identity::Caller caller, std::string name, SecretRequest request) {
   identity::Binding binding = static_cast<const identity::Binding&>(request);
   if (const auto old = secrets_.find(caller.user, name); old && binding.hosts.empty()) {
+    if (old->info.kind != SecretKind::value) {
+      fail(ErrorKind::conflict, "{} is of the kind {}, and has no value to rotate; with --host, it is replaced", name,
+           to_string(old->info.kind));
+    }
     binding.hosts = old->info.hosts;
     binding.allow_http = binding.allow_http || old->info.allow_http;
     if (binding.headers.empty()) binding.headers = old->info.headers;
@@ -142,7 +148,12 @@ Task<> Credentials::refresh(UserId owner, Held secret) {
 }
 
 void Credentials::note_rejection(const Held& secret) {
-  if (secret->info.kind == SecretKind::oauth) renewals_[secret->info.id].rejected = secret->contents.value;
+  if (secret->info.kind != SecretKind::oauth) return;
+  // Some paths give 401 to any token.
+  auto& renewal = renewals_[secret->info.id];
+  if (now() - renewal.rejected_at < 1min) return;
+  renewal.rejected = secret->contents.value;
+  renewal.rejected_at = now();
 }
 
 }  // namespace roost::gateway

@@ -29,13 +29,14 @@ class Credentials {
   /// The secret as it is now, with its OAuth token refreshed if that is due. Throws if it cannot be used.
   Task<identity::Secrets::Held> fresh(UserId owner, identity::Secrets::Held secret);
 
-  /// A server turned it down. An OAuth token is then refreshed before its next use.
+  /// A server turned it down. An OAuth token is then refreshed before its next use, at most once a minute.
   void note_rejection(const identity::Secrets::Held& secret);
 
  private:
   struct Renewal {
     Mutex turn;
     std::string rejected;
+    Time rejected_at;
     std::weak_ptr<const identity::Secret> failed;  ///< The version whose refresh last failed, and why and when.
     std::optional<Error> failure;
     Time failed_at;

@@ -14,11 +14,20 @@ constexpr Bytes small_body{16 << 10};
 
 Exchange::Exchange(Passage& passage, Ends& ends, http::Head request, identity::AuditEntry& entry)
     : passage_(passage), ends_(ends), entry_(entry), request_(std::move(request)) {
-  is_websocket_ = request_.headers.tokens("Upgrade") == std::vector<std::string>{"websocket"};
+  upgrade_ = upgrade_to_offer();
   const auto path = std::string_view(request_.target).substr(0, request_.target.find('?'));
-  line_ = {request_.method, http::unescape(path), is_websocket_ || !ends_.requests.is_body_done()};
+  line_ = {request_.method, http::unescape(path), !upgrade_.empty() || !ends_.requests.is_body_done()};
   entry_.method = printable(line_.method, 20);
   entry_.path = printable(path, 200);
+}
+
+/// The gateway can search only a WebSocket for secrets, and HTTP/2 would carry further requests past it.
+std::string Exchange::upgrade_to_offer() const {
+  const auto wanted = request_.headers.tokens("Upgrade");
+  if (wanted.size() != 1 || wanted[0].starts_with("h2")) return {};
+  const bool is_watched = passage_.is_limited() ||
+                          !passage_.services.credentials.bound_to(passage_.origin.owner, passage_.destination).empty();
+  return wanted[0] == "websocket" || !is_watched ? request_.headers.find("Upgrade").value() : "";
 }
 
 Task<bool> Exchange::run() {
@@ -26,6 +35,8 @@ Task<bool> Exchange::run() {
   decision_ = co_await passage_.decide(&line_, entry_);
   co_await begin_body();
   if (!co_await check_push()) co_return false;
+  passage_.require_still_allowed(&line_, decision_, entry_);
+  entry_.decision = "allowed";
   co_await connect();
 
   // Last, so that a secret which was revoked while we waited is not sent.
@@ -36,15 +47,15 @@ Task<bool> Exchange::run() {
     services.stand_ins.authorize(request_.headers, passage_.origin, *repository);
   injection_ =
       co_await services.stand_ins.inject(request_.headers, passage_.origin, passage_.destination, ends_.is_tls);
+  passage_.require_still_allowed(&line_, decision_, entry_);
   for (const auto& secret : injection_.used) {
     if (std::ranges::count(entry_.secrets, secret->info.name) == 0) entry_.secrets.push_back(secret->info.name);
   }
 
-  entry_.decision = "allowed";
   co_await send_request();
   // A reply may come before the request is all sent.
   co_await race(take_reply(), finish_request());
-  if (switched_) co_await race(join_websocket(std::move(*switched_)), passage_.until_forbidden(&line_));
+  if (switched_) co_await race(join_upgraded(std::move(*switched_)), passage_.until_forbidden(&line_));
   if (!keeps_server_ || !is_sent_) ends_.drop_server();
   co_return keeps_client_&& ends_.requests.is_body_done();
 }
@@ -130,10 +141,11 @@ std::string Exchange::request_head() {
   if (!headers.find("Host")) headers.add("Host", to_string(passage_.destination));
   if (request_.is_chunked) headers.add("Transfer-Encoding", "chunked");
   if (request_.content_length) headers.set("Content-Length", std::to_string(request_.content_length->count));
-  if (ends_.is_tls || !injection_.echoes.empty()) headers.set("Accept-Encoding", "identity");
-  if (is_websocket_) {
+  if (ends_.is_tls || !injection_.echoes.empty() || is_cargo_configuration())
+    headers.set("Accept-Encoding", "identity");
+  if (!upgrade_.empty()) {
     headers.add("Connection", "Upgrade");
-    headers.add("Upgrade", "websocket");
+    headers.add("Upgrade", upgrade_);
     if (!injection_.echoes.empty()) headers.remove("Sec-WebSocket-Extensions");
   }
   const auto& for_proxy = ends_.upstream.for_proxy;
@@ -200,7 +212,7 @@ Task<> Exchange::take_reply() {
   passage_.origin.note_activity();
   learn_from(reply);
   if (reply.status == 101) {
-    if (!is_websocket_) fail(ErrorKind::unavailable, "the server switched protocols unasked");
+    if (upgrade_.empty()) fail(ErrorKind::unavailable, "the server switched protocols unasked");
     switched_ = std::move(reply);
     co_return;
   }
@@ -208,16 +220,19 @@ Task<> Exchange::take_reply() {
   const bool keeps_server = reply.keep_alive;
   Counted body(*ends_.replies, entry_.received, passage_.origin);
   Reply relay(std::move(reply), !ends_.replies->is_body_done(), body, Scrubber(injection_.echoes));
-  auto& packages = passage_.services.packages;
-  if (decision_.is_download && entry_.status == 200 &&
-      packages.is_cargo_configuration(passage_.destination, line_.path)) {
-    packages.note_cargo_configuration(co_await relay.read_whole());
+  if (entry_.status == 200 && is_cargo_configuration()) {
+    passage_.services.packages.note_cargo_configuration(co_await relay.read_whole());
   }
   co_await relay.prepare(request_.is_http_1_1, request_.keep_alive);
   has_answered_ = true;
   keeps_client_ = co_await relay.send(ends_.client);
   // Bytes beyond the reply would be taken for the next one.
   keeps_server_ = keeps_server && ends_.replies->take_rest().empty();
+}
+
+bool Exchange::is_cargo_configuration() const {
+  return decision_.is_download && line_.method == "GET" &&
+         passage_.services.packages.is_cargo_configuration(passage_.destination, line_.path);
 }
 
 void Exchange::learn_from(const http::Head& reply) {
@@ -230,7 +245,7 @@ void Exchange::learn_from(const http::Head& reply) {
   }
 }
 
-Task<> Exchange::join_websocket(http::Head reply) {
+Task<> Exchange::join_upgraded(http::Head reply) {
   Scrubber scrubber(injection_.echoes);
   has_answered_ = true;
   co_await ends_.client.write(head_text(reply, scrubber));

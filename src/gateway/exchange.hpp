@@ -35,6 +35,7 @@ class Exchange {
   bool has_answered() const { return has_answered_; }
 
  private:
+  std::string upgrade_to_offer() const;
   void require_sound_head() const;
   Task<> begin_body();
   bool is_limited_push() const;
@@ -45,7 +46,8 @@ class Exchange {
   Task<> finish_request();
   Task<> take_reply();
   Task<> until_client_leaves();
-  Task<> join_websocket(http::Head reply);
+  Task<> join_upgraded(http::Head reply);
+  bool is_cargo_configuration() const;
   void learn_from(const http::Head& reply);
 
   Passage& passage_;
@@ -55,14 +57,14 @@ class Exchange {
   RequestLine line_;
   Decision decision_;
   Injection injection_;
+  std::string upgrade_;     ///< The protocol that the server may switch to, if any.
   std::string body_start_;  ///< What was read of the body before any of it is sent.
-  bool is_websocket_ = false;
   bool is_reused_ = false;
   bool is_sent_ = false;
   bool has_answered_ = false;
   bool keeps_client_ = false;
   bool keeps_server_ = false;
-  std::optional<http::Head> switched_;  ///< The reply that turned this into a WebSocket.
+  std::optional<http::Head> switched_;  ///< The reply that switched to it.
 };
 
 }  // namespace roost::gateway

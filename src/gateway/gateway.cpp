@@ -15,20 +15,29 @@ http::Authority load_authority(const fs::path& file) {
   }
 }
 
+/// Or a later answer to one of them would replace the rule.
+void withdraw_settled(approval::Approvals& approvals, store::Transaction& sql, const UserId& owner, const Rule& rule) {
+  if (rule.is_partial()) return;
+  approvals.withdraw(sql, owner, [&](const approval::Approval& approval) {
+    return approval.kind == egress_question && (!rule.machine || rule.machine == approval.machine) &&
+           HostPattern::parse(rule.host).matches(http::parse_address(approval.subject));
+  });
+}
+
 }  // namespace
 
 Gateway::Gateway(const Parts& parts, Setup setup)
     : extra_authorities_(http::split_certificates(setup.uplink.extra_authorities)),
       authority_(load_authority(setup.authority_file)),
       packages_(std::move(setup.packages)),
-      policies_(parts.database),
+      policies_(parts.database, std::bind_front(withdraw_settled, std::ref(parts.approvals))),
       dialer_(std::move(setup.uplink)),
       outbound_(policies_, dialer_, parts.audit),
       credentials_(parts.database, parts.secrets, outbound_),
       aws_roles_(credentials_, outbound_, parts.audit),
       sessions_(parts.database, parts.sessions),
-      services_{policies_,  packages_,       credentials_, stand_ins_, dialer_,
-                authority_, parts.approvals, parts.audit,  sessions_,  setup.approval_hold} {
+      services_{policies_,   packages_, credentials_, stand_ins_,         dialer_, authority_, parts.approvals,
+                parts.audit, sessions_, refusals_,    setup.approval_hold} {
   parts.approvals.observe([this](store::Transaction& sql, const auto& approval) { make_rule_for(sql, approval); });
 }
 
@@ -66,6 +75,7 @@ void Gateway::forget_machine(store::Transaction& sql, const machine::Record& mac
   sql.after_commit([this, id = machine.id] {
     packages_.forget_machine(id);
     sessions_.forget_machine(id);
+    refusals_.forget_machine(id);
   });
 }
 

@@ -54,6 +54,7 @@ class Gateway {
   AwsRoles aws_roles_;
   StandIns stand_ins_{credentials_};
   SessionLink sessions_;
+  RefusalPace refusals_;
   Services services_;
 };
 

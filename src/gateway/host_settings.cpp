@@ -91,6 +91,8 @@ class Reader {
     if (words.empty()) return;
     found_[tool].clear();
     add(tool, words);
+    if (found_[tool].empty() && tool != "go")
+      log::warn("this host's setting for {}'s registry is not a valid URL", tool);
   }
 
   /// In addition to the image's own sources, which the machine goes on using.
@@ -132,7 +134,8 @@ class Reader {
     // Many mirrors of the index link to the usual host for the files, so that one stays.
     const auto usual = found_["pip"];
     replace("pip", words_of(values["index-url"]));
-    if (!usual.empty() && found_["pip"] != usual) add("pip", {usual.begin() + 1, usual.end()});
+    if (!usual.empty() && !found_["pip"].empty() && found_["pip"] != usual)
+      add("pip", {usual.begin() + 1, usual.end()});
     add("pip extra", words_of(values["extra-index-url"]));
   }
 

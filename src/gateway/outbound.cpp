@@ -35,9 +35,14 @@ Task<Answer> Outbound::exchange(const Errand& errand, http::ClientRequest reques
   entry.method = line.method;
   entry.path = printable(line.path, 200);
 
-  // The user named this URL, so no level stands in its way.
+  // The user named this URL, so only a rule that blocks stands in its way.
   auto policy = policies_.policy_for(errand.owner, std::nullopt, destination);
   policy.level = Level::open;
+  for (auto& rule : policy.rules) {
+    if (rule.action == Action::block) continue;
+    rule.methods.clear();
+    rule.path.reset();
+  }
   auto decision = judge(policy, destination, &line);
   entry.rule = policy.rules.empty() ? "the secret's own settings" : decision.rule;
   if (decision.verdict != Verdict::allow) throw Error(ErrorKind::forbidden, decision.reason);

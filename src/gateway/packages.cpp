@@ -1,5 +1,7 @@
 #include "gateway/packages.hpp"
 
+#include <set>
+
 namespace roost::gateway {
 namespace {
 

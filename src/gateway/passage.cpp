@@ -5,6 +5,14 @@ namespace roost::gateway {
 using approval::Reach;
 using identity::AuditEntry;
 
+Task<> RefusalPace::wait(const MachineId& machine) {
+  constexpr Duration interval = 200ms;
+  constexpr int burst = 200;
+  auto& next = next_[machine];
+  next = std::max(next, Clock::now() - burst * interval) + interval;
+  return sleep_for(std::chrono::ceil<Duration>(next - Clock::now()));
+}
+
 identity::AuditLog::Draft Passage::begin_record() const {
   return {services.audit,
           origin.owner,
@@ -30,6 +38,14 @@ Task<Decision> Passage::decide(const RequestLine* request, AuditEntry& entry) {
   co_return decision;
 }
 
+void Passage::require_still_allowed(const RequestLine* request, const Decision& earlier, AuditEntry& entry) const {
+  const auto decision = judge_now(request);
+  if (decision.verdict == Verdict::allow && decision.route == earlier.route) return;
+  entry.rule = decision.rule;
+  throw Error(ErrorKind::forbidden,
+              decision.reason.empty() ? "the policy changed meanwhile; try again" : decision.reason);
+}
+
 Task<Decision> Passage::ask_about_host(const RequestLine* request, Decision unknown, AuditEntry& entry) {
   // No approval could open a private address, so nobody is troubled with one.
   if (const auto literal = http::IpAddress::parse(destination.host)) dialable(destination, {*literal}, {}, {});
@@ -48,7 +64,12 @@ Task<Decision> Passage::ask_about_host(const RequestLine* request, Decision unkn
   const auto until_a_rule_says = [&]() -> Task<> {
     while (judge_now(request).verdict == Verdict::unknown) co_await services.policies.until_changed();
   };
-  co_await race(until_approved(), until_a_rule_says());
+  try {
+    co_await race(until_approved(), until_a_rule_says());
+  } catch (const Error&) {
+    // A rule that settles the matter also withdraws the question.
+    if (judge_now(request).verdict == Verdict::unknown) throw;
+  }
   auto decision = judge_now(request);
   if (decision.verdict == Verdict::unknown) decision.verdict = Verdict::refuse;
   co_return decision;
@@ -100,6 +121,7 @@ Task<> Passage::until_forbidden(const RequestLine* request) const {
 
 Task<std::string> Passage::report(const Error& error, AuditEntry& entry) const {
   const bool is_refusal = error.http_status() < 500;
+  co_await services.refusals.wait(origin.machine);
   entry.decision = is_refusal ? "refused" : "failed";
   entry.detail = printable(error.what(), 600);
   auto text =

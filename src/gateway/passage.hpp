@@ -9,6 +9,16 @@
 
 namespace roost::gateway {
 
+/// A refusal costs a machine nothing, and the host a record on its disk. So after a burst, they come slowly.
+class RefusalPace {
+ public:
+  Task<> wait(const MachineId& machine);
+  void forget_machine(const MachineId& machine) { next_.erase(machine); }
+
+ private:
+  std::map<MachineId, Clock::time_point> next_;
+};
+
 /// What all connections share.
 struct Services {
   Policies& policies;
@@ -20,6 +30,7 @@ struct Services {
   approval::Approvals& approvals;
   identity::AuditLog& audit;
   SessionLink& sessions;
+  RefusalPace& refusals;
   Duration approval_hold;
 };
 
@@ -40,6 +51,9 @@ class Passage {
   /// Gives `allow` or `by_request`, after asking a person if need be, and notes the rule in `entry`. Otherwise it
   /// throws `forbidden`. With no request, it is about the connection.
   Task<Decision> decide(const RequestLine* request, identity::AuditEntry& entry);
+
+  /// Call it last before anything is sent: a client decides how long the steps since decide() take.
+  void require_still_allowed(const RequestLine* request, const Decision& earlier, identity::AuditEntry& entry) const;
 
   /// Whether only some requests are allowed.
   bool is_limited() const { return judge_now(nullptr).verdict == Verdict::by_request; }

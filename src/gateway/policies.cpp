@@ -107,6 +107,7 @@ Rule Policies::insert_rule(Transaction& sql, const UserId& owner, const RuleSpec
                     .rule = rule.describe(),
                     .detail = rule.to ? std::optional("served at " + *rule.to) : std::nullopt});
   sql.after_commit([this, owner, rule] { remember(owner, rule); });
+  on_rule_(sql, owner, rule);
   return rule;
 }
 

@@ -13,7 +13,10 @@ class Policies {
  public:
   static store::Schema schema();
 
-  explicit Policies(store::Database& database) : database_(database) {}
+  /// Hears of each new rule, in the transaction that adds it.
+  using Observer = std::function<void(store::Transaction&, const UserId& owner, const Rule&)>;
+
+  Policies(store::Database& database, Observer on_rule) : database_(database), on_rule_(std::move(on_rule)) {}
 
   Task<> open();
 
@@ -51,6 +54,7 @@ class Policies {
   void delete_rule(store::Transaction& sql, const UserId& owner, const RuleId& id);
 
   store::Database& database_;
+  Observer on_rule_;
   std::map<UserId, std::vector<Rule>> rules_;
   std::map<Holder, Level> levels_;
   std::map<MachineId, Repository> repositories_;

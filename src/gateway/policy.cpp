@@ -3,14 +3,22 @@
 namespace roost::gateway {
 namespace {
 
-Route route_of(const Rule& rule) {
-  if (rule.to) return {http::parse_address(*rule.to), true, true};
-  return {std::nullopt, rule.reaches_private, rule.pattern.port.has_value()};
+/// Where a host is served, and whether that may be private, is a fact about the host. So a rule that says neither, such
+/// as a narrower one or an approval's, takes them from the rules for all of it.
+Route route_of(const Rule& deciding, const Policy& policy) {
+  Route route;
+  for (const auto& rule : policy.rules) {
+    if (rule.action == Action::block || (&rule != &deciding && rule.is_partial())) continue;
+    if (rule.to) return {http::parse_address(*rule.to), true, true};
+    route.reaches_private = route.reaches_private || rule.reaches_private;
+    route.names_port = route.names_port || (rule.reaches_private && rule.pattern.port);
+  }
+  return route;
 }
 
-Decision follow(const Rule& rule) {
+Decision follow(const Rule& rule, const Policy& policy) {
   if (rule.action == Action::allow)
-    return {.verdict = Verdict::allow, .rule = rule.describe(), .route = route_of(rule)};
+    return {.verdict = Verdict::allow, .rule = rule.describe(), .route = route_of(rule, policy)};
   return {Verdict::refuse, rule.describe(),
           fmt::format("{} forbids it; `roost egress rm {}` lifts that", rule.describe(), rule.id)};
 }
@@ -41,7 +49,7 @@ std::optional<Decision> find_grant(const Policy& policy, const RequestLine* requ
 /// A rule that says where the host is served holds for a grant too.
 Decision with_rules_route(Decision grant, const Policy& policy) {
   const auto served = std::ranges::find_if(policy.rules, [](const Rule& rule) { return rule.to.has_value(); });
-  if (served != policy.rules.end()) grant.route = route_of(*served);
+  if (served != policy.rules.end()) grant.route = route_of(*served, policy);
   return grant;
 }
 
@@ -82,7 +90,8 @@ Decision judge(const Policy& policy, const Destination& destination, const Reque
       continue;
     }
     // A grant may reach where the rule does not, and pushes to the repository must be seen whatever allows the host.
-    if (rule.action == Action::block || !grant || (rule.reaches_private && !grant->is_repository)) return follow(rule);
+    if (rule.action == Action::block || !grant || (rule.reaches_private && !grant->is_repository))
+      return follow(rule, policy);
     auto decision = with_rules_route(*grant, policy);
     decision.route.reaches_private = decision.route.reaches_private || rule.reaches_private;
     return decision;

@@ -25,7 +25,7 @@ struct HostPattern {
 struct RequestLine {
   std::string method;
   std::string path;      ///< Decoded, with no query.
-  bool uploads = false;  ///< It has a body, or opens a WebSocket.
+  bool uploads = false;  ///< It has a body, or switches protocols.
 
   /// Whether servers would differ on where this path leads, as with "/a/../b".
   bool is_ambiguous() const;

@@ -1,5 +1,7 @@
 #include "gateway/scrubber.hpp"
 
+#include <set>
+
 #include <cstring>
 
 #include "base/digest.hpp"
@@ -16,6 +18,17 @@ std::size_t search(std::string_view text, std::string_view pattern, std::size_t 
   const auto* found =
       static_cast<const char*>(::memmem(text.data() + from, text.size() - from, pattern.data(), pattern.size()));
   return found != nullptr ? found - text.data() : nowhere;
+}
+
+/// No secret holds one.
+bool is_control(char letter) {
+  return static_cast<unsigned char>(letter) < ' ';
+}
+
+/// What nearly every key and token is made of, in all its forms.
+bool is_plain(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+         std::string_view("%+-./:=\\_~").find(letter) != nowhere;
 }
 
 /// The letters of base64 that depend on `bytes` alone, when `offset` other bytes come before them.
@@ -50,6 +63,14 @@ std::vector<Replacement> echoes_of(const std::string& secret, const std::string&
   return echoes;
 }
 
+Scrubber::Scrubber(std::vector<Replacement> replacements) : replacements_(std::move(replacements)) {
+  for (const auto& one : replacements_) {
+    has_plain_secrets_ = has_plain_secrets_ && std::ranges::all_of(one.secret, is_plain);
+    // Rounded up, so that it does not tell a secret's length either.
+    longest_word_ = std::max(longest_word_, (one.secret.size() / 256 + 1) * 256);
+  }
+}
+
 std::string Scrubber::whole(std::string_view text) const {
   std::string out;
   replace(text, true, out);
@@ -72,7 +93,7 @@ std::size_t Scrubber::replace(std::string_view text, bool is_last, std::string& 
   for (const auto& one : replacements_) next.push_back(search(text, one.secret, 0));
 
   std::size_t done = 0;
-  auto end = is_last ? text.size() : start_of_unfinished(text, 0);
+  auto end = is_last ? text.size() : start_of_last_word(text);
   while (true) {
     // The earliest, and of those the longest.
     const Replacement* best = nullptr;
@@ -88,22 +109,17 @@ std::size_t Scrubber::replace(std::string_view text, bool is_last, std::string& 
     if (best == nullptr) break;
     out.append(text.substr(done, place - done)).append(best->stand_in);
     done = place + best->secret.size();
-    if (done > end) end = start_of_unfinished(text, done);
+    end = std::max(end, done);
   }
   if (!out.empty()) out.append(text.substr(done, end - done));
   return end;
 }
 
-/// The first place from which the rest of `text` is the beginning of a secret, and not all of it.
-std::size_t Scrubber::start_of_unfinished(std::string_view text, std::size_t from) const {
-  auto first = text.size();
-  for (const auto& [secret, stand_in] : replacements_) {
-    const auto earliest = std::max(from, text.size() - std::min(text.size(), secret.size() - 1));
-    for (auto at = text.find(secret.front(), earliest); at < first; at = text.find(secret.front(), at + 1)) {
-      if (secret.starts_with(text.substr(at))) first = at;
-    }
-  }
-  return first;
+std::size_t Scrubber::start_of_last_word(std::string_view text) const {
+  const auto earliest = text.size() - std::min(text.size(), longest_word_);
+  auto start = text.size();
+  while (start > earliest && (has_plain_secrets_ ? is_plain(text[start - 1]) : !is_control(text[start - 1]))) --start;
+  return start;
 }
 
 }  // namespace roost::gateway

@@ -13,11 +13,14 @@ struct Replacement {
 /// The forms in which a reply may echo `secret`: as it is, escaped for JSON or a URL, and anywhere inside base64.
 std::vector<Replacement> echoes_of(const std::string& secret, const std::string& stand_in);
 
-/// Takes secrets out of a stream, wherever its pieces happen to end. It holds back only bytes that begin a secret, so
-/// the events of a stream still arrive one by one.
+/// Takes secrets out of a stream, wherever its pieces happen to end.
+///
+/// It holds back the last word of each piece, whatever that is. To hold back only what begins a secret would tell a
+/// guest that a guess is right so far, and so give the secret away byte by byte. A line break ends a word, so the
+/// events of a stream still arrive one by one.
 class Scrubber {
  public:
-  explicit Scrubber(std::vector<Replacement> replacements) : replacements_(std::move(replacements)) {}
+  explicit Scrubber(std::vector<Replacement> replacements);
 
   bool has_work() const { return !replacements_.empty(); }
 
@@ -33,9 +36,11 @@ class Scrubber {
  private:
   std::string_view scrub(std::string_view bytes, bool is_last);
   std::size_t replace(std::string_view text, bool is_last, std::string& out) const;
-  std::size_t start_of_unfinished(std::string_view text, std::size_t from) const;
+  std::size_t start_of_last_word(std::string_view text) const;
 
   std::vector<Replacement> replacements_;
+  bool has_plain_secrets_ = true;  ///< Then spaces, quotes and brackets end a word too.
+  std::size_t longest_word_ = 0;
   std::string held_;
   std::string joined_;
   std::string out_;

@@ -8,9 +8,9 @@
 namespace roost::gateway {
 namespace {
 
-/// From two letters, so that secrets overlap each other and themselves.
+/// From few letters, so that secrets overlap each other and themselves.
 rc::Gen<std::string> words() {
-  return rc::gen::container<std::string>(rc::gen::element('a', 'b'));
+  return rc::gen::container<std::string>(rc::gen::element('a', 'b', ' '));
 }
 
 RC_GTEST_PROP(Scrubber, WhereThePiecesEndMakesNoDifference, ()) {
@@ -30,12 +30,19 @@ RC_GTEST_PROP(Scrubber, WhereThePiecesEndMakesNoDifference, ()) {
   RC_ASSERT(streamed.find(second) == std::string::npos);
 }
 
-TEST(Scrubber, OnlyTheBeginningOfASecretIsHeldBack) {
+TEST(Scrubber, WhatIsHeldBackDoesNotTellARightGuessFromAWrongOne) {
+  for (const std::string& before : {std::string("no such page: "), std::string(1000, 'x')}) {
+    Scrubber right({{"secret", "X"}});
+    Scrubber wrong({{"secret", "X"}});
+    EXPECT_EQ(right.feed(before + "sec"), wrong.feed(before + "sad"));
+  }
+}
+
+TEST(Scrubber, AnEventIsNotHeldBack) {
   Scrubber scrubber({{"secret", "X"}});
   EXPECT_EQ(scrubber.feed("data: 1\n\n"), "data: 1\n\n");
-  EXPECT_EQ(scrubber.feed("a sec"), "a ");
-  EXPECT_EQ(scrubber.feed("ond sec"), "second ");
-  EXPECT_EQ(scrubber.feed("ret"), "X");
+  EXPECT_EQ(scrubber.feed("{\"a\": \"sec"), "{\"a\": \"");
+  EXPECT_EQ(scrubber.feed("ret\"}"), "X\"}");
   EXPECT_EQ(scrubber.finish(), "");
 }
 

@@ -61,13 +61,12 @@ class StandIns::Swap {
     }
     headers = std::move(swapped);
 
-    // A token that was just refreshed is in both, and the server knows the old one as well as the new.
-    std::set<Held> known(bound_.begin(), bound_.end());
-    known.insert(injection_.used.begin(), injection_.used.end());
-    for (const auto& secret : known) {
-      if (secret->contents.value.empty()) continue;
-      const auto echoes = echoes_of(secret->contents.value, stand_ins_.stand_in(origin_, secret->info));
-      injection_.echoes.insert(injection_.echoes.end(), echoes.begin(), echoes.end());
+    for (const auto& secret : bound_) {
+      const auto stand_in = stand_ins_.stand_in(origin_, secret->info);
+      auto values = secret->contents.former;
+      if (!secret->contents.value.empty()) values.push_back(secret->contents.value);
+      for (const auto& value : values)
+        std::ranges::move(echoes_of(value, stand_in), std::back_inserter(injection_.echoes));
     }
     co_return std::move(injection_);
   }
@@ -84,7 +83,6 @@ class StandIns::Swap {
       require_allowed(secret->info, header);
       const auto fresh = co_await stand_ins_.credentials_.fresh(origin_.owner, secret);
       std::ranges::replace(bound_, secret, fresh);
-      if (fresh != secret) injection_.used.push_back(secret);
       if (std::ranges::count(injection_.used, fresh) == 0) injection_.used.push_back(fresh);
       text.replace(at, whole_size, fresh->contents.value);
       at += fresh->contents.value.size();
@@ -115,8 +113,8 @@ class StandIns::Swap {
     }
     if (!may_carry(secret, header)) {
       fail(ErrorKind::forbidden,
-           "the secret {0} does not go in the header {1}; `roost secret set {0} --header {1}` allows that", secret.name,
-           printable(header, 60));
+           "the secret {0} does not go in the header {1}; `roost secret {2} {0} --header {1}` allows that", secret.name,
+           printable(header, 60), secret.kind == identity::SecretKind::oauth ? "connect" : "set");
     }
   }
 

@@ -1,7 +1,9 @@
 #include "platform_layer.hpp"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.hpp"
@@ -64,6 +66,23 @@ void PlatformLayer::trust(const std::vector<std::string>& authorities) const {
   append(java_store, java_store_entries("roost", certificates));
   const Fd store(::open(in_layer(java_store).c_str(), O_WRONLY | O_CLOEXEC));
   if (store) write_all(store.get(), java_store_header(java_entries_ + static_cast<std::uint32_t>(certificates.size())));
+}
+
+void PlatformLayer::mend_tenants_bundle(const std::vector<std::string>& authorities) {
+  const auto path = fs::path(system_bundle).relative_path();
+  struct stat status{};
+  if (::lstat(("/stage/disk/upper" / path).c_str(), &status) < 0 || !S_ISREG(status.st_mode) ||
+      status.st_size > (4 << 20))
+    return;
+  const auto root = Fd::open(fs::path(handover) / "root", O_PATH);
+  const open_how how{.flags = O_RDWR | O_APPEND | O_NONBLOCK | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+  const Fd bundle(static_cast<int>(::syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
+  if (!bundle) return;
+  const auto present = read_to_end(bundle.get());
+  for (const auto& authority : authorities) {
+    // A full disk must not stop the start.
+    if (present.find(authority) == std::string::npos) std::ignore = ::dprintf(bundle.get(), "\n%s", authority.c_str());
+  }
 }
 
 /// Skips a file whose folder is a link in the base image, since a folder here would hide that link.

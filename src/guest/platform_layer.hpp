@@ -1,7 +1,8 @@
 #pragma once
 
 // What Roost adds to a machine's root, such as the gateway's certificate. It lies in RAM, between the base image and
-// the machine's own disk: so it is new at each start, never touches that disk, and gives way to the tenant's own edits.
+// the machine's own disk: so it is new at each start, takes no room on that disk, and gives way to the tenant's own
+// edits.
 
 #include <sys/types.h>
 
@@ -19,6 +20,9 @@ class PlatformLayer {
 
   /// Before the overlay is mounted.
   void complete(const wire::Provision& provision);
+
+  /// After it is. A bundle that update-ca-certificates has made hides ours, so it gets the authorities that it lacks.
+  static void mend_tenants_bundle(const std::vector<std::string>& authorities);
 
  private:
   void add(const fs::path& path, std::string_view bytes, mode_t mode = 0644) const;

@@ -78,6 +78,7 @@ void Tenant::attach(const wire::Attach& request) {
   cgroup_.limit_processes(processes_);
   layer_.complete(request.provision);
   auto disk = stage_machine_mounts(id_map_, root_, request.volumes);
+  PlatformLayer::mend_tenants_bundle(request.provision.authorities);
   order_keeper(keeper_socket_, request.machine_id);
   keeper_socket_.close();
   disk_ = std::move(disk);

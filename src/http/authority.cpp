@@ -4,6 +4,8 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include <map>
+
 #include "base/error.hpp"
 #include "base/id.hpp"
 #include "http/ip.hpp"

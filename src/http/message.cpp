@@ -1,6 +1,6 @@
 #include "http/message.hpp"
 
-#include <strings.h>
+#include <algorithm>
 
 #include "http/reader.hpp"
 
@@ -8,7 +8,8 @@ namespace roost::http {
 namespace {
 
 bool is_same_name(std::string_view one, std::string_view other) {
-  return one.size() == other.size() && ::strncasecmp(one.data(), other.data(), one.size()) == 0;
+  return std::ranges::equal(one, other,
+                            [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); });
 }
 
 }  // namespace

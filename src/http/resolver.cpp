@@ -5,6 +5,8 @@
 #include <ares.h>
 #include <sys/epoll.h>
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/stream.hpp"
 

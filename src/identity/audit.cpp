@@ -52,9 +52,16 @@ AuditLog::Draft::Draft(AuditLog& log, UserId user, AuditEntry entry)
   log_.has_work_.notify();
 }
 
-AuditLog::Draft::~Draft() {
+void AuditLog::Draft::finish() {
+  if (pending_ == log_.drafts_.end()) return;
   if (!pending_->entry.decision.empty()) log_.queue_.push_back(std::move(*pending_));
-  log_.drafts_.erase(pending_);
+  log_.drafts_.erase(std::exchange(pending_, log_.drafts_.end()));
+}
+
+void AuditLog::Draft::discard() {
+  // What was recorded as open must be recorded as ended.
+  if (pending_ != log_.drafts_.end() && !pending_->is_announced) pending_->entry.decision.clear();
+  finish();
 }
 
 store::Schema AuditLog::schema() {

@@ -66,7 +66,11 @@ class AuditLog {
     Draft(AuditLog& log, UserId user, AuditEntry entry);
     Draft(const Draft&) = delete;
     Draft& operator=(const Draft&) = delete;
-    ~Draft();
+    ~Draft() { finish(); }
+
+    /// Each ends it early; after that, it has no entry.
+    void finish();
+    void discard();
 
     AuditEntry& operator*() const { return pending_->entry; }
     AuditEntry* operator->() const { return &pending_->entry; }

@@ -25,6 +25,14 @@ std::string covered_text(const UserId& owner, const SecretInfo& info) {
               "\n");
 }
 
+std::vector<std::string> values_before(const std::string& value, Contents old) {
+  constexpr std::size_t most = 2;
+  old.former.insert(old.former.begin(), old.value);
+  std::erase_if(old.former, [&](const std::string& one) { return one.empty() || one == value; });
+  old.former.resize(std::min(old.former.size(), most));
+  return old.former;
+}
+
 std::string load_key(const fs::path& file) {
   if (::sodium_init() < 0) fail(ErrorKind::internal, "cannot set up libsodium");
   if (!fs::exists(file)) write_file_durably(file, to_hex(random_bytes(key_digits / 2)) + "\n");
@@ -88,11 +96,15 @@ SecretInfo Secrets::put(Transaction& sql, const UserId& owner, Secret secret) {
   info.id = SecretId::generate();
   info.created_at = info.updated_at = now();
   const auto old = sql.query_one(
-      "DELETE FROM secrets WHERE owner_id = ? AND name = ? RETURNING id, created_at, updated_at", owner, info.name);
+      "DELETE FROM secrets WHERE owner_id = ? AND name = ? RETURNING id, created_at, updated_at, kind, binding, sealed",
+      owner, info.name);
   if (old) {
     old->read(info.id, info.created_at);
     // renew() tells one version from the next by this.
     info.updated_at = std::max(info.updated_at, old->get<Time>(2) + 1ms);
+    const SecretInfo was{old->get<Binding>(4), info.id, info.name, old->get<SecretKind>(3)};
+    secret.contents.former =
+        values_before(secret.contents.value, unseal(owner, was, old->get<std::string>(5)).value_or(Contents()));
   }
   sql.execute(
       "INSERT INTO secrets (id, owner_id, name, kind, binding, sealed, created_at, updated_at)"

@@ -29,9 +29,10 @@ BOOST_DESCRIBE_STRUCT(SecretInfo, (Binding), (id, name, kind, created_at, update
 /// The part that is encrypted.
 struct Contents {
   std::string value;
-  Json renewal;  ///< What its kind needs to get a new value.
+  Json renewal;                     ///< What its kind needs to get a new value.
+  std::vector<std::string> former;  ///< The last values before this one, which may still be good, and still be echoed.
 };
-BOOST_DESCRIBE_STRUCT(Contents, (), (value, renewal))
+BOOST_DESCRIBE_STRUCT(Contents, (), (value, renewal, former))
 
 /// It is not described, so it cannot be sent as JSON by mistake.
 struct Secret {

@@ -109,7 +109,7 @@ class Server {
     hooks_.on_state = [this](Transaction& sql, const machine::Record& machine) {
       session::tell_state(log_, sql, machine);
       if (machine.state != machine::State::removed) return;
-      approvals_.withdraw(sql, machine.id);
+      approvals_.withdraw(sql, machine.owner, [&](const auto& approval) { return approval.machine == machine.id; });
       gateway_.forget_machine(sql, machine);
     };
     hooks_.on_limit = std::bind_front(session::tell_limit, std::ref(log_));
