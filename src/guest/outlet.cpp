@@ -44,7 +44,6 @@ Outlet::Outlet() : calls_(listen_for_calls()) {
 }
 
 Task<> Outlet::answer_queries() {
-  if (!queries_) co_await forever();
   std::string query(1500, '\0');
   while (true) {
     co_await queries_->until_readable();
@@ -61,7 +60,7 @@ Task<> Outlet::answer_queries() {
   }
 }
 
-Task<> Outlet::relay_through(wire::Mux& mux) {
+Task<> Outlet::run() {
   const auto as_egress = [this](int connection) {
     const int on = 1;
     ::setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -69,15 +68,19 @@ Task<> Outlet::relay_through(wire::Mux& mux) {
     return wire::encode_request(wire::Egress{names_.host_at(address), port});
   };
   const auto as_call = [](int /*connection*/) { return wire::encode_request(wire::HostCall{}); };
-  Scope relays;
-  relays.spawn(accept_all(calls_, as_call, mux, relays));
-  if (connections_) relays.spawn(accept_all(*connections_, as_egress, mux, relays));
-  co_await finally(forever(), relays.close());
+  if (!connections_) return accept_all(calls_, as_call);
+  return both(accept_all(calls_, as_call), both(accept_all(*connections_, as_egress), answer_queries()));
 }
 
-Task<> Outlet::accept_all(FdStream& listener, Opening opening, wire::Mux& mux, Scope& relays) {
+std::shared_ptr<void> Outlet::use(wire::Mux& mux, Scope& relays) {
+  mux_ = &mux;
+  relays_ = &relays;
+  changed_.notify();
+  return {nullptr, [this](void* /*nothing*/) { mux_ = nullptr; }};
+}
+
+Task<> Outlet::accept_all(FdStream& listener, Opening opening) {
   while (true) {
-    while (open_ >= most_open) co_await closed_one_.wait();
     Fd connection;
     try {
       connection = co_await listener.accept();
@@ -88,12 +91,13 @@ Task<> Outlet::accept_all(FdStream& listener, Opening opening, wire::Mux& mux, S
       co_await sleep_for(1s);
       continue;
     }
+    while (mux_ == nullptr || open_ >= most_open) co_await changed_.wait();
     ++open_;
     const std::shared_ptr<void> place(nullptr, [this](void* /*nothing*/) {
       --open_;
-      closed_one_.notify();
+      changed_.notify();
     });
-    relays.spawn(relay(std::move(connection), opening, mux, place));
+    relays_->spawn(relay(std::move(connection), opening, *mux_, place));
   }
 }
 

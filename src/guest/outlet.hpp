@@ -13,15 +13,17 @@ class Outlet {
   /// Call it in the tenant's network namespace, with its /run staged.
   Outlet();
 
-  Task<> answer_queries();
+  /// For init's whole life. To end and begin again with each connection would delay every wake.
+  Task<> run();
 
-  /// For the life of one connection to the host, at whose end the tenant's are reset. Between two, new ones wait.
-  Task<> relay_through(wire::Mux& mux);
+  /// While the result lives, connections go through `mux`, as tasks of `relays`. Otherwise new ones wait.
+  std::shared_ptr<void> use(wire::Mux& mux, Scope& relays);
 
  private:
   using Opening = std::function<std::string(int connection)>;
 
-  Task<> accept_all(FdStream& listener, Opening opening, wire::Mux& mux, Scope& relays);
+  Task<> answer_queries();
+  Task<> accept_all(FdStream& listener, Opening opening);
   static Task<> relay(Fd connection, Opening opening, wire::Mux& mux, std::shared_ptr<void> place);
 
   FdStream calls_;
@@ -29,7 +31,9 @@ class Outlet {
   std::optional<FdStream> queries_;
   Names names_;
   int open_ = 0;
-  Condition closed_one_;
+  wire::Mux* mux_ = nullptr;
+  Scope* relays_ = nullptr;
+  Condition changed_;
 };
 
 }  // namespace roost::guest

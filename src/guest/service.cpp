@@ -43,7 +43,7 @@ class Service {
   Task<> run() {
     Scope background;
     background.spawn(halt_with_tenant(reaper_.watch(tenant_.keeper())));
-    background.spawn(outlet_.answer_queries());
+    background.spawn(outlet_.run());
     co_await race(race(reaper_.run(), commands_.watch_limits()), platform_.owns_kernel ? serve_port() : serve_socket());
   }
 
@@ -83,8 +83,8 @@ class Service {
       }
       Scope requests;
       wire::Mux mux(wire::Side::guest, [&](auto stream) { requests.spawn(answer(std::move(stream))); });
-      requests.spawn(outlet_.relay_through(mux));
       try {
+        const auto outlet = outlet_.use(mux, requests);
         co_await mux.run(connections_, {});
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::disconnected) log::warn("the channel failed: {}", error.what());
