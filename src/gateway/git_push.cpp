@@ -76,7 +76,7 @@ std::string Push::rejection(std::string_view reason) const {
     lines.push_back(packet(fmt::format("ng {} {}\n", update.ref, printable(reason, 600))));
   lines.emplace_back("0000");
   if (!has_side_band) return join(lines, "");
-  for (auto& line : lines) line = packet("\1" + line);
+  for (auto& line : lines) line = packet(line.insert(0, 1, '\1'));
   return join(lines, "") + "0000";
 }
 

@@ -34,7 +34,7 @@ TEST(GitPush, EveryUpdateIsSeenAndThePackIsLeft) {
 TEST(GitPush, WhatAServerMightReadOtherwiseIsRefused) {
   testing::run([]() -> Task<> {
     for (const auto& start :
-         {packet("push-cert"), packet(ids + " refs/heads/mine\n" + ids + " refs/heads/main"),
+         {packet("push-cert"), packet(fmt::format("{0} refs/heads/mine\n{0} refs/heads/main", ids)),
           packet(ids + "  refs/heads/mine"), std::string("0001"), std::string("00x0"), std::string("-001")}) {
       EXPECT_EQ((co_await testing::failure_of(read(start + "0000"))).kind(), ErrorKind::invalid) << start;
     }
