@@ -28,6 +28,8 @@ def test_the_description_is_valid_and_true(quick):
         "/machines/{id}",
         "/tokens",
         "/images",
+        "/egress",
+        "/audit/verification",
     ]:
         schema = document["paths"]["/api/v1" + path]["get"]["responses"]["200"]["content"]["application/json"]["schema"]
         reply = quick.api("GET", path.format(id=session if "session" in path else machine))
@@ -44,8 +46,13 @@ def test_every_route_needs_a_token(quick):
 
 
 def test_another_user_sees_nothing_of_mine(quick):
-    session, machine = quick.start("true")
-    quick.finish(session)
+    session, machine = quick.start("curl http://new.test/")
+    approval = quick.await_event(session, "approval.requested")["approval"]
+    rule = quick.json("egress", "block", "a.test")["id"]
+    quick.run("secret", "set", "TOKEN", "--host", "a.test", stdin=b"a value")
+    flow = {"name": "CLOUD", "hosts": ["a.test"], "client_id": "app", "redirect_uri": "http://127.0.0.1/"}
+    flow |= {"token_url": "https://a.test/", "authorize_url": "https://a.test/"}
+    authorization = quick.api("POST", "/authorizations", flow)["id"]
     token = quick.json("token", "create")["id"]
     with contextlib.closing(sqlite3.connect(quick.home / "roost.db")) as database, database:
         database.execute("INSERT INTO users VALUES ('u_000000000000', 'other', 'member', 0)")
@@ -54,6 +61,15 @@ def test_another_user_sees_nothing_of_mine(quick):
 
     other = {"Authorization": "Bearer other"}
     ids = {"sessions": session, "machines": machine, "tokens": token}
+    ids |= {"egress": rule, "approvals": approval, "authorizations": authorization}
+    for path in ("/egress/rules", "/approvals", "/secrets", "/audit"):
+        assert quick.api("GET", path, headers=other)["items"] == []
+    for method, path, body in (
+        ("DELETE", "/secrets/TOKEN", None),
+        ("POST", "/egress/rules", {"host": "a.test", "machine": machine}),
+        ("PUT", "/egress/level", {"level": "public", "machine": machine}),
+    ):
+        assert quick.request(method, path, body, other).status == 404
     for method, path in routes(quick):
         if "{id}" in path:
             target = path.format(id=ids[path.split("/")[1]], command="c_000000000000") + "?path=."
