@@ -60,6 +60,13 @@ function(roost_folder name)
   endif()
 endfunction()
 
+# roost_embed_text(FOLDER FILE): lets that folder say `#include "FILE.inc"` for the file's text as a string literal.
+function(roost_embed_text name file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/${name}/${file}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+endfunction()
+
 if(ROOST_TESTS)
   add_executable(unit-tests ${PROJECT_BINARY_DIR}/precompiled.cpp)
   target_link_libraries(unit-tests PRIVATE GTest::gtest_main ${RAPIDCHECK} roost_host_libraries)

@@ -41,8 +41,8 @@ install_build_packages() {
   local packages=(
     ccache clang-19 cmake lld-19 ninja-build pkgconf
     "libboost$boost-dev" "libboost-json$boost-dev" "libboost-url$boost-dev"
-    libarchive-dev libc-ares-dev libcli11-dev libfmt-dev libpq-dev libseccomp-dev libsodium-dev libspdlog-dev
-    libsqlite3-dev libssl-dev libtomlplusplus-dev zlib1g-dev
+    libarchive-dev libc-ares-dev libcli11-dev libfmt-dev libicu-dev libpq-dev libseccomp-dev libsodium-dev
+    libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev libxml2-dev zlib1g-dev
     bubblewrap ca-certificates debian-archive-keyring e2fsprogs erofs-utils fakeroot git mmdebstrap qemu-system-x86 uidmap
   )
   # Docker's own packages bring a runc, and conflict with the distribution's.
@@ -75,7 +75,7 @@ build_jobs() {
   echo $((fit < 1 ? 1 : fit < cpus ? fit : cpus))
 }
 
-# build_preset NAME: says nothing if it is up to date.
+# build_preset NAME [TARGET...]: says nothing if it is up to date.
 build_preset() {
   local folder=$root/build/$1
   if [[ ! -f $folder/build.ninja || $root/CMakePresets.json -nt $folder/build.ninja ]]; then
@@ -83,9 +83,9 @@ build_preset() {
     cmake -S "$root" --preset "$1" --log-level=WARNING >/dev/null
     touch "$folder/build.ninja"
   fi
-  [[ $(ninja -C "$folder" -n 2>&1) != *"no work to do"* ]] || return 0
+  [[ $(ninja -C "$folder" -n "${@:2}" 2>&1) != *"no work to do"* ]] || return 0
   step "Compiling the $1 build, $(build_jobs) files at a time"
-  ninja -C "$folder" -j "$(build_jobs)" >&2 </dev/null
+  ninja -C "$folder" -j "$(build_jobs)" "${@:2}" >&2 </dev/null
 }
 
 # Python's tools for the tests and the linters, in build/venv.

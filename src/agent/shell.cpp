@@ -114,6 +114,13 @@ class ShellAgent final : public session::Agent {
     }
   }
 
+  Task<> check_options(UserId /*owner*/, session::Options options) override {
+    if (!options.model && !options.mode && options.ask != true) co_return;
+    fail(ErrorKind::invalid, "the shell agent runs what it is sent: it has no model and no mode, and does not ask");
+  }
+
+  Task<bool> equip(UserId /*owner*/, machine::Spec& /*machine*/, bool /*is_needed*/) override { co_return true; }
+
   Task<Outcome> run(session::Turn& turn) override {
     // The id is stored before the command is sent. After a crash we send it again, and init, which starts each id once,
     // knows whether it ran. If that init is gone, nobody knows, and so it is not sent.
@@ -127,8 +134,8 @@ class ShellAgent final : public session::Agent {
     const auto machine = turn.machine();
     if (!machine) fail(ErrorKind::gone, "the machine was removed");
 
-    machine::Command command(machine, progress.command, progress.boot);
-    co_await command.start({.argv = {"bash", "-c", "--", turn.text()}, .overflow = wire::Overflow::block});
+    machine::Command command(machine, progress.command, progress.boot, machine::Need::command);
+    co_await command.start({.argv = {"bash", "-c", "--", turn.message().text}, .overflow = wire::Overflow::block});
     crash_point("command.sent");
 
     wire::Exit exit;

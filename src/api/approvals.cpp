@@ -6,8 +6,9 @@ namespace {
 
 struct Consent {
   approval::Reach scope = approval::Reach::once;
+  std::optional<std::string> answer;  ///< To a question that takes words.
 };
-BOOST_DESCRIBE_STRUCT(Consent, (), (scope))
+BOOST_DESCRIBE_STRUCT(Consent, (), (scope, answer))
 
 }  // namespace
 
@@ -31,7 +32,7 @@ void add_approval_routes(Router& router, approval::Approvals& approvals) {
       .takes<Consent>()
       .reply([&](Call& call) -> Task<Approval> {
         const auto consent = co_await call.body<Consent>();
-        co_return co_await approvals.answer(call.caller.user, call.id<ApprovalId>(), consent.scope);
+        co_return co_await approvals.answer(call.caller.user, call.id<ApprovalId>(), consent.scope, consent.answer);
       });
 
   router.add("POST", "/approvals/{id}/deny", "Say no; only the first answer counts").reply([&](Call& call) {

@@ -20,15 +20,13 @@ std::optional<std::map<std::string, std::string>> match(const std::string& path,
   return variables;
 }
 
-std::string bearer_token(const http::Head& head) {
+}  // namespace
+
+std::optional<std::string> bearer_token(const http::Head& head) {
   const auto header = head.headers.find("Authorization").value_or("");
-  if (::strncasecmp(header.c_str(), "Bearer ", 7) != 0) {
-    fail(ErrorKind::unauthorized, "send a token as `Authorization: Bearer TOKEN`; `roost token create` makes one");
-  }
+  if (::strncasecmp(header.c_str(), "Bearer ", 7) != 0) return std::nullopt;
   return std::string(trim(std::string_view(header).substr(7)));
 }
-
-}  // namespace
 
 std::optional<std::string> Call::query(std::string_view name) const {
   const auto& query = request.target().query;
@@ -64,6 +62,11 @@ Task<Json> Call::json_body() const {
   co_return text.empty() ? JsonObject() : parse_json(text);
 }
 
+Route& Route::checks_its_own_secret() {
+  needs_token = false;
+  return *this;
+}
+
 Route& Route::query(std::string name, std::string description) {
   parameters.push_back({"query", std::move(name), std::move(description)});
   return *this;
@@ -89,17 +92,25 @@ Route& Router::add(std::string method, const std::string& path, std::string summ
 }
 
 Task<http::Response> Router::dispatch(http::Request& request) const {
-  const auto caller = co_await accounts_.authenticate(bearer_token(request.head()));
+  const Route* chosen = nullptr;
+  Call call{request};
   std::vector<std::string> allowed;
   for (const auto& route : routes_) {
     auto variables = match(route.path, request.target().segments);
     if (!variables) continue;
-    if (route.method == request.head().method) {
-      Call call{request, caller, std::move(*variables)};
-      co_return co_await route.handler(call);
-    }
     allowed.push_back(route.method);
+    if (route.method != request.head().method) continue;
+    chosen = &route;
+    call.path = std::move(*variables);
+    break;
   }
+  if (chosen == nullptr || chosen->needs_token) {
+    const auto token = bearer_token(request.head());
+    if (!token)
+      fail(ErrorKind::unauthorized, "send a token as `Authorization: Bearer TOKEN`; `roost token create` makes one");
+    call.caller = co_await accounts_.authenticate(*token);
+  }
+  if (chosen != nullptr) co_return co_await chosen->handler(call);
   if (allowed.empty()) fail(ErrorKind::not_found, "there is no such route; /api/v1/openapi.json describes them all");
 
   auto response = http::problem_response({ErrorKind::invalid, "this route takes only " + join(allowed, ", ")}, 405);

@@ -54,7 +54,10 @@ struct Route {
   JsonObject response_content;
   int status = 200;
   Handler handler;
+  bool needs_token = true;
 
+  /// It is called with no caller.
+  Route& checks_its_own_secret();
   Route& query(std::string name, std::string description);
   Route& header(std::string name, std::string description);
   Route& takes(const char* media_type, const JsonObject& schema = {});
@@ -82,6 +85,8 @@ struct Route {
 struct Nothing {};
 BOOST_DESCRIBE_STRUCT(Nothing, (), ())
 
+std::optional<std::string> bearer_token(const http::Head& head);
+
 class Router {
  public:
   explicit Router(identity::Accounts& accounts) : accounts_(accounts) {}
@@ -90,7 +95,7 @@ class Router {
   Route& add(std::string method, const std::string& path, std::string summary);
   const std::deque<Route>& routes() const { return routes_; }
 
-  /// Checks the token before anything else, so no route can be left open by mistake.
+  /// Checks the token before anything else, unless the route has said not to, so none is left open by mistake.
   Task<http::Response> dispatch(http::Request& request) const;
 
  private:

@@ -29,7 +29,9 @@ std::string version();
 
 void add_server_routes(Router& router, const ServerAddress& address, const machine::Backends& backends,
                        const machine::Machines& machines, const std::function<void()>& shut_down);
-void add_session_routes(Router& router, session::Sessions& sessions, const std::string& default_agent);
+void add_session_routes(Router& router, session::Sessions& sessions);
+void add_attachment_routes(Router& router, session::Sessions& sessions);
+void add_change_routes(Router& router, session::Sessions& sessions, gateway::Gateway& gateway);
 void add_event_routes(Router& router, session::Sessions& sessions, session::EventLog& log);
 void add_machine_routes(Router& router, machine::Machines& machines);
 void add_command_routes(Router& router, machine::Machines& machines);
@@ -41,9 +43,6 @@ void add_egress_routes(Router& router, gateway::Gateway& gateway, const machine:
 void add_secret_routes(Router& router, gateway::Gateway& gateway);
 void add_approval_routes(Router& router, approval::Approvals& approvals);
 void add_audit_routes(Router& router, identity::AuditLog& audit);
-
-/// Answers a program in a machine, on /run/roost/host.sock. It needs no token: its channel says who it is.
-Task<> serve_host_calls(gateway::Gateway& gateway, const machine::Origin& origin, std::unique_ptr<ByteStream> stream);
 
 /// Describes the routes that the router has when it is asked.
 void add_openapi_route(Router& router);

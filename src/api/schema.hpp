@@ -10,6 +10,10 @@ JsonObject schema_of() {
   using Array = boost::json::array;
   if constexpr (std::same_as<T, bool>) {
     return {{"type", "boolean"}};
+  } else if constexpr (std::same_as<T, Json>) {
+    return {};
+  } else if constexpr (std::same_as<T, double>) {
+    return {{"type", "number"}};
   } else if constexpr (std::integral<T>) {
     return {{"type", "integer"}};
   } else if constexpr (std::same_as<T, std::string> || is_id<T>) {

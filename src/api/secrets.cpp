@@ -9,7 +9,9 @@ void add_secret_routes(Router& router, gateway::Gateway& gateway) {
   paged(router.add("GET", "/secrets", "List secrets, newest first; no route gives a value"))
       .reply([&](Call& call) -> Task<store::Page<SecretInfo>> {
         std::vector<SecretInfo> secrets;
-        for (const auto& secret : gateway.credentials().secrets().of(call.caller.user)) secrets.push_back(secret->info);
+        for (const auto& secret : gateway.credentials().secrets().of(call.caller.user)) {
+          if (secret->info.kind != identity::SecretKind::model) secrets.push_back(secret->info);
+        }
         co_return make_page(call, std::move(secrets));
       });
 

@@ -4,10 +4,11 @@
 namespace roost::api {
 namespace {
 
-struct Message {
+struct MessageRequest {
   std::string text;
+  std::vector<FileId> files;
 };
-BOOST_DESCRIBE_STRUCT(Message, (), (text))
+BOOST_DESCRIBE_STRUCT(MessageRequest, (), (text, files))
 
 Route& idempotent(Route& route) {
   return route.header("Idempotency-Key", "A repeat with the same key gets the first reply, and has no effect.");
@@ -15,15 +16,14 @@ Route& idempotent(Route& route) {
 
 }  // namespace
 
-void add_session_routes(Router& router, session::Sessions& sessions, const std::string& default_agent) {
+void add_session_routes(Router& router, session::Sessions& sessions) {
   using namespace session;
 
   idempotent(router.add("POST", "/sessions", "Make a session, with a machine that starts at its first use"))
       .takes<SessionRequest>()
       .reply(
-          [&sessions, default_agent](Call& call) -> Task<NewSession> {
-            auto request = co_await call.body<SessionRequest>();
-            if (request.agent.empty()) request.agent = default_agent;
+          [&](Call& call) -> Task<NewSession> {
+            const auto request = co_await call.body<SessionRequest>();
             co_return co_await sessions.create(call.caller, request, call.idempotency_key());
           },
           201);
@@ -37,6 +37,12 @@ void add_session_routes(Router& router, session::Sessions& sessions, const std::
     return sessions.get(call.caller.user, call.id<SessionId>());
   });
 
+  router.add("PATCH", "/sessions/{id}", "Change a session's model or mode, or whether it asks for everything")
+      .takes<Options>()
+      .reply([&](Call& call) -> Task<SessionInfo> {
+        co_return co_await sessions.change(call.caller.user, call.id<SessionId>(), co_await call.body<Options>());
+      });
+
   router.add("DELETE", "/sessions/{id}", "Remove a session, its log and its machine")
       .reply([&](Call& call) -> Task<Nothing> {
         co_await sessions.remove(call.caller.user, call.id<SessionId>());
@@ -44,11 +50,11 @@ void add_session_routes(Router& router, session::Sessions& sessions, const std::
       });
 
   idempotent(router.add("POST", "/sessions/{id}/messages", "Send a message; it is on disk before the reply"))
-      .takes<Message>()
+      .takes<MessageRequest>()
       .reply(
           [&](Call& call) -> Task<Receipt> {
-            const auto message = co_await call.body<Message>();
-            co_return co_await sessions.post(call.caller.user, call.id<SessionId>(), message.text,
+            const auto message = co_await call.body<MessageRequest>();
+            co_return co_await sessions.post(call.caller.user, call.id<SessionId>(), {message.text, message.files},
                                              call.idempotency_key());
           },
           201);

@@ -12,12 +12,14 @@ constexpr Duration denial_memory = 10min;
 
 const std::string select_approvals =
     "SELECT id, owner_id, machine_id, session_id, kind, subject, text, scopes, status, scope, late, created_at,"
-    " answered_at FROM approvals WHERE ";
+    " answered_at, details, blocks, answer FROM approvals WHERE ";
 
 Approval from_row(const store::Row& row) {
   Approval one;
+  Json answer;
   row.read(one.id, one.owner, one.machine, one.session, one.kind, one.subject, one.text, one.scopes, one.status,
-           one.scope, one.late, one.created_at, one.answered_at);
+           one.scope, one.late, one.created_at, one.answered_at, one.details, one.blocks, answer);
+  one.answer = from_json<std::optional<std::string>>(answer);
   return one;
 }
 
@@ -35,7 +37,8 @@ Approval load(Transaction& sql, const UserId& owner, const ApprovalId& id) {
 }  // namespace
 
 store::Schema Approvals::schema() {
-  return {"approval", {R"(
+  return {"approval",
+          {R"(
     CREATE TABLE approvals (
       id TEXT PRIMARY KEY,
       owner_id TEXT NOT NULL REFERENCES users (id),
@@ -53,6 +56,12 @@ store::Schema Approvals::schema() {
       answered_at BIGINT);
     CREATE INDEX approvals_by_age ON approvals (owner_id, created_at, id);
     CREATE INDEX approvals_by_machine ON approvals (machine_id);
+  )",
+           R"(
+    ALTER TABLE approvals ADD COLUMN details TEXT NOT NULL DEFAULT 'null';
+    ALTER TABLE approvals ADD COLUMN blocks BIGINT NOT NULL DEFAULT 0;
+    ALTER TABLE approvals ADD COLUMN answer TEXT NOT NULL DEFAULT 'null';
+    CREATE INDEX open_approvals ON approvals (session_id) WHERE status = 'open';
   )"}};
 }
 
@@ -106,6 +115,7 @@ Approval Approvals::raise(Transaction& sql, const UserId& owner, const Question&
   const auto earlier =
       sql.query_one(select_approvals +
                         "owner_id = ? AND COALESCE(machine_id, '') = COALESCE(?, '') AND kind = ? AND subject = ?"
+                        " AND blocks = 0"
                         " AND (status = 'open' OR unspent = 1 OR (status = 'denied' AND answered_at > ?))",
                     owner, question.machine, question.kind, question.subject, now() - denial_memory);
   if (earlier) {
@@ -113,22 +123,59 @@ Approval Approvals::raise(Transaction& sql, const UserId& owner, const Question&
     sql.execute("UPDATE approvals SET unspent = 0 WHERE id = ? AND unspent = 1", approval.id);
     return approval;
   }
+  Approval approval{question, ApprovalId::generate(), owner};
+  approval.created_at = now();
   const auto open =
       sql.query_one("SELECT COUNT(*) FROM approvals WHERE machine_id = ? AND status = 'open'", question.machine);
   if (open->get<int>(0) >= most_open) too_many();
-
-  Approval approval{question, ApprovalId::generate(), owner};
-  approval.created_at = now();
-  sql.execute(
-      "INSERT INTO approvals (id, owner_id, machine_id, session_id, kind, subject, text, scopes, status, created_at)"
-      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      approval.id, owner, question.machine, question.session, question.kind, question.subject, question.text,
-      question.scopes, approval.status, approval.created_at);
-  for (const auto& observer : observers_) observer(sql, approval);
+  insert(sql, approval);
   return approval;
 }
 
-Task<Approval> Approvals::answer(UserId owner, ApprovalId id, std::optional<Reach> scope) {
+void Approvals::pose(Transaction& sql, const UserId& owner, const ApprovalId& id, const Question& question) {
+  Approval approval{question, id, owner};
+  approval.blocks = true;
+  approval.created_at = now();
+  insert(sql, approval);
+}
+
+void Approvals::insert(Transaction& sql, const Approval& approval) {
+  sql.execute(
+      "INSERT INTO approvals (id, owner_id, machine_id, session_id, kind, subject, text, scopes, status, created_at,"
+      " details, blocks) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      approval.id, approval.owner, approval.machine, approval.session, approval.kind, approval.subject, approval.text,
+      approval.scopes, approval.status, approval.created_at, approval.details, approval.blocks);
+  announce(sql, approval);
+}
+
+void Approvals::announce(Transaction& sql, const Approval& approval) {
+  for (const auto& observer : observers_) observer(sql, approval);
+  sql.after_commit([this] {
+    ++version_;
+    changed_.notify();
+  });
+}
+
+Task<> Approvals::until_changed(std::int64_t version) {
+  while (version_ == version) co_await changed_.wait();
+}
+
+Task<Approval> Approvals::until_settled(UserId owner, ApprovalId id) {
+  while (true) {
+    const auto seen = version_;
+    auto approval = co_await get(owner, id);
+    if (approval.status != Status::open) co_return approval;
+    co_await until_changed(seen);
+  }
+}
+
+bool Approvals::is_blocked(Transaction& sql, const SessionId& session) {
+  return sql.query_one("SELECT 1 FROM approvals WHERE session_id = ? AND status = 'open' AND blocks = 1", session)
+      .has_value();
+}
+
+Task<Approval> Approvals::answer(UserId owner, ApprovalId id, std::optional<Reach> scope,
+                                 std::optional<std::string> words) {
   const auto turn = co_await turn_.lock();
   const auto vigil = find_vigil(co_await get(owner, id));
   const auto answering = vigil ? vigil->while_set(&Vigil::is_being_answered) : nullptr;
@@ -142,7 +189,8 @@ Task<Approval> Approvals::answer(UserId owner, ApprovalId id, std::optional<Reac
     }
     approval.status = scope ? Status::approved : Status::denied;
     approval.scope = scope;
-    approval.late = !vigil;
+    approval.late = !vigil && !approval.blocks;
+    approval.answer = words;
     settle(sql, approval);
     return approval;
   });
@@ -159,9 +207,10 @@ void Approvals::withdraw(Transaction& sql, const UserId& owner, const std::funct
 
 void Approvals::settle(Transaction& sql, Approval& approval) {
   approval.answered_at = now();
-  sql.execute("UPDATE approvals SET status = ?, scope = ?, late = ?, unspent = ?, answered_at = ? WHERE id = ?",
-              approval.status, approval.scope, approval.late, approval.late && approval.scope == Reach::once,
-              approval.answered_at, approval.id);
+  sql.execute(
+      "UPDATE approvals SET status = ?, scope = ?, late = ?, unspent = ?, answered_at = ?, answer = ? WHERE id = ?",
+      approval.status, approval.scope, approval.late, approval.late && approval.scope == Reach::once,
+      approval.answered_at, to_json(approval.answer), approval.id);
   identity::AuditLog::append(
       sql, approval.owner,
       {.type = "approval",
@@ -169,7 +218,7 @@ void Approvals::settle(Transaction& sql, Approval& approval) {
        .machine = approval.machine,
        .rule = fmt::format("approval {}", approval.id),
        .detail = approval.text});
-  for (const auto& observer : observers_) observer(sql, approval);
+  announce(sql, approval);
   sql.after_commit([this, approval] {
     if (const auto vigil = find_vigil(approval)) {
       vigils_.erase(key_of(approval.owner, approval));

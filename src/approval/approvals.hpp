@@ -17,19 +17,22 @@ struct Question {
   std::vector<Reach> scopes{Reach::once};
   std::optional<MachineId> machine;
   std::optional<SessionId> session;
+  Json details;  ///< All that a yes would allow, where `text` has no room for it.
 };
-BOOST_DESCRIBE_STRUCT(Question, (), (kind, subject, text, scopes, machine, session))
+BOOST_DESCRIBE_STRUCT(Question, (), (kind, subject, text, scopes, machine, session, details))
 
 struct Approval : Question {
   ApprovalId id;
   UserId owner;
   Status status = Status::open;
   std::optional<Reach> scope;
-  bool late = false;  ///< When the answer came, whoever asked had stopped waiting.
+  bool late = false;                  ///< When the answer came, whoever asked had stopped waiting.
+  bool blocks = false;                ///< Its session's agent waits for the answer, however long that takes.
+  std::optional<std::string> answer;  ///< In the person's words.
   Time created_at;
   std::optional<Time> answered_at;
 };
-BOOST_DESCRIBE_STRUCT(Approval, (Question), (id, owner, status, scope, late, created_at, answered_at))
+BOOST_DESCRIBE_STRUCT(Approval, (Question), (id, owner, status, scope, late, blocks, answer, created_at, answered_at))
 
 /// Questions that wait for a person. Each is a row, so it outlives whoever asked, and the server.
 class Approvals {
@@ -48,8 +51,21 @@ class Approvals {
   /// Throws `busy` if the machine has too many open.
   Task<Approval> ask(UserId owner, Question question, Duration patience);
 
+  /// Raises one that blocks, as part of the caller's transaction. The caller stores the id, and so can wait again after
+  /// a crash.
+  void pose(store::Transaction& sql, const UserId& owner, const ApprovalId& id, const Question& question);
+  Task<Approval> until_settled(UserId owner, ApprovalId id);
+
+  /// It changes whenever one is raised or settled.
+  std::int64_t version() const { return version_; }
+  Task<> until_changed(std::int64_t version);
+
+  /// Whether one that blocks is open in that session.
+  static bool is_blocked(store::Transaction& sql, const SessionId& session);
+
   /// With no scope, it is a no. Throws `conflict` unless this is the first answer.
-  Task<Approval> answer(UserId owner, ApprovalId id, std::optional<Reach> scope);
+  Task<Approval> answer(UserId owner, ApprovalId id, std::optional<Reach> scope,
+                        std::optional<std::string> words = std::nullopt);
 
   /// Withdraws those of the owner's open ones that no longer matter.
   void withdraw(store::Transaction& sql, const UserId& owner, const std::function<bool(const Approval&)>& is_moot);
@@ -77,11 +93,15 @@ class Approvals {
   std::shared_ptr<Vigil> join_vigil(const UserId& owner, const Question& question);
   std::shared_ptr<Vigil> find_vigil(const Approval& approval) const;
   Approval raise(store::Transaction& sql, const UserId& owner, const Question& question);
+  void insert(store::Transaction& sql, const Approval& approval);
+  void announce(store::Transaction& sql, const Approval& approval);
   void settle(store::Transaction& sql, Approval& approval);
 
   store::Database& database_;
   std::vector<Observer> observers_;
   std::map<Key, std::weak_ptr<Vigil>> vigils_;
+  std::int64_t version_ = 0;
+  Condition changed_;
   Mutex turn_;  ///< So that whether anyone waits does not change while an answer is written.
 };
 

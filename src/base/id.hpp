@@ -53,7 +53,9 @@ ROOST_ID(TokenId, "t_", "token");
 ROOST_ID(MachineId, "m_", "machine");
 ROOST_ID(SessionId, "s_", "session");
 ROOST_ID(CommandId, "c_", "command");
-
+ROOST_ID(FileId, "f_", "file");
+ROOST_ID(ScheduleId, "d_", "schedule");
+ROOST_ID(WebhookId, "w_", "webhook");
 ROOST_ID(ApprovalId, "a_", "approval");
 ROOST_ID(RuleId, "r_", "rule");
 ROOST_ID(SecretId, "k_", "secret");

@@ -39,6 +39,11 @@ std::int64_t detail::json_integer(const Json& json, std::int64_t least, std::int
   return json.get_int64();
 }
 
+double detail::json_number(const Json& json) {
+  if (!json.is_number()) expected("a number", json);
+  return json.to_number<double>();
+}
+
 std::string_view detail::json_string(const Json& json) {
   if (!json.is_string()) expected("a string", json);
   return json.get_string();

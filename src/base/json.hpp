@@ -113,6 +113,7 @@ namespace detail {
 
 bool json_bool(const Json& json);
 std::int64_t json_integer(const Json& json, std::int64_t least, std::int64_t most);
+double json_number(const Json& json);
 std::string_view json_string(const Json& json);
 const boost::json::array& json_array(const Json& json);
 const JsonObject& json_object(const Json& json);
@@ -131,6 +132,8 @@ T from_json(const Json& json, UnknownFields unknown = UnknownFields::ignore) {
     return detail::json_bool(json);
   } else if constexpr (std::signed_integral<T>) {
     return static_cast<T>(detail::json_integer(json, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+  } else if constexpr (std::same_as<T, double>) {
+    return detail::json_number(json);
   } else if constexpr (std::same_as<T, std::string>) {
     return std::string(detail::json_string(json));
   } else if constexpr (std::is_enum_v<T>) {

@@ -84,6 +84,12 @@ Task<> FileStream::write(std::string_view bytes) {
   return offload([this, bytes] { write_all(file_.get(), bytes); });
 }
 
+Task<std::size_t> StringSource::read(std::span<char> into) {
+  const auto size = rest_.copy(into.data(), into.size());
+  rest_.remove_prefix(size);
+  co_return size;
+}
+
 Task<bool> Lookahead::look_further() {
   std::string more(2048, '\0');
   const auto size = co_await stream_->read(more);

@@ -70,6 +70,17 @@ class FileStream final : public ByteSource, public ByteSink {
   Fd file_;
 };
 
+/// Bytes that are all there, and that outlive it.
+class StringSource final : public ByteSource {
+ public:
+  explicit StringSource(std::string_view bytes) : rest_(bytes) {}
+
+  Task<std::size_t> read(std::span<char> into) override;
+
+ private:
+  std::string_view rest_;
+};
+
 /// A stream whose first bytes can be looked at, and are still read afterwards.
 class Lookahead final : public ByteStream {
  public:

@@ -83,6 +83,25 @@ std::string printable(std::string_view bytes, std::size_t limit) {
   return cut ? text + "…" : text;
 }
 
+std::string clip(std::string_view bytes, std::size_t limit) {
+  if (bytes.size() <= limit) return to_utf8(bytes);
+  auto head = bytes.substr(0, limit / 2);
+  auto tail = bytes.substr(bytes.size() - limit / 2);
+  head.remove_suffix(incomplete_utf8_tail(head));
+  for (int count = 0; count < 3 && !tail.empty() && (tail[0] & 0xC0) == 0x80; ++count) tail.remove_prefix(1);
+  return to_utf8(head) + "\n[" + std::to_string(bytes.size() - head.size() - tail.size()) + " bytes left out]\n" +
+         to_utf8(tail);
+}
+
+std::string replace_all(std::string text, std::string_view from, std::string_view to) {
+  std::string result;
+  std::size_t start = 0;
+  for (std::size_t at = 0; (at = text.find(from, start)) != std::string::npos; start = at + from.size()) {
+    result.append(text, start, at - start).append(to);
+  }
+  return result.append(text, start);
+}
+
 std::string to_hex(std::string_view bytes) {
   constexpr std::string_view digits = "0123456789abcdef";
   std::string text;

@@ -20,6 +20,11 @@ std::size_t incomplete_utf8_tail(std::string_view bytes);
 /// One line that is safe to show: control characters become spaces, and what is past `limit` bytes an ellipsis.
 std::string printable(std::string_view bytes, std::size_t limit = 2000);
 
+/// Valid UTF-8 of about `limit` bytes at most. What is longer loses its middle, and says so there.
+std::string clip(std::string_view bytes, std::size_t limit);
+
+std::string replace_all(std::string text, std::string_view from, std::string_view to);
+
 std::string to_hex(std::string_view bytes);
 
 /// Of ASCII letters alone.

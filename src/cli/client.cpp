@@ -59,6 +59,11 @@ bool is_remote() {
   return server::environment("ROOST_URL").has_value();
 }
 
+std::string server_url() {
+  const auto url = find_server().url;
+  return url.substr(0, url.find_last_not_of('/') + 1);
+}
+
 Task<std::unique_ptr<http::ClientResponse>> request(http::ClientRequest request) {
   const auto server = find_server();
   request.target.insert(0, "/api/v1");
@@ -82,13 +87,23 @@ Task<Json> call(std::string method, std::string path, Json body) {
   co_return co_await read_json(co_await request(json_request(std::move(method), std::move(path), body)));
 }
 
-Task<Json> post_once(std::string path, Json body) {
+Task<std::string> fetch_bytes(std::string path) {
+  const auto response = co_await request({.target = std::move(path)});
+  co_return co_await read_all(*response, gibibytes(1));
+}
+
+Task<Json> post_with_key(std::string path, Json body, std::string key) {
   auto post = json_request("POST", std::move(path), body);
-  post.headers.add("Idempotency-Key", random_name(26));
+  post.headers.add("Idempotency-Key", key);
+  co_return co_await read_json(co_await request(std::move(post)));
+}
+
+Task<Json> post_once(std::string path, Json body) {
+  const auto key = random_name(26);
   find_server();
   for (int tries = 1;; ++tries) {
     try {
-      co_return co_await read_json(co_await request(post));
+      co_return co_await post_with_key(path, body, key);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::disconnected || tries == 5) throw;
     }
@@ -109,6 +124,7 @@ Task<Json> list_all(std::string path) {
 
 void Reconnection::connected() {
   was_connected_ = true;
+  if (lost_at_ && report_) report_(true);
   lost_at_.reset();
 }
 
@@ -118,12 +134,11 @@ Task<> Reconnection::persist(std::function<Task<>()> attempt) {
       co_return co_await attempt();
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::disconnected || !was_connected_) throw;
-      if (lost_at_ && Clock::now() - *lost_at_ > 60s) throw;
+      if (lost_at_ && !report_ && Clock::now() - *lost_at_ > 60s) throw;
     }
-    if (!lost_at_) {
-      say("roost: lost the server; trying again for a minute");
-      lost_at_ = Clock::now();
-    }
+    if (!lost_at_ && report_) report_(false);
+    if (!lost_at_ && !report_) say("roost: lost the server; trying again for a minute");
+    if (!lost_at_) lost_at_ = Clock::now();
     co_await sleep_for(250ms);
   }
 }

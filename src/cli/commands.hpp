@@ -8,7 +8,17 @@ namespace roost::cli {
 
 void add_server_commands(std::vector<Command>& commands);
 void add_doctor_command(std::vector<Command>& commands);
+void add_message_commands(std::vector<Command>& commands);
 void add_session_commands(std::vector<Command>& commands);
+void add_file_commands(std::vector<Command>& commands);
+void add_change_commands(std::vector<Command>& commands);
+void add_model_commands(std::vector<Command>& commands);
+void add_agent_commands(std::vector<Command>& commands);
+void add_tool_commands(std::vector<Command>& commands);
+void add_schedule_commands(std::vector<Command>& commands);
+void add_webhook_commands(std::vector<Command>& commands);
+void add_usage_command(std::vector<Command>& commands);
+void add_price_commands(std::vector<Command>& commands);
 void add_machine_commands(std::vector<Command>& commands);
 void add_exec_commands(std::vector<Command>& commands);
 void add_image_commands(std::vector<Command>& commands);
@@ -25,5 +35,12 @@ Task<int> print_audit(const Invocation& invocation, std::optional<std::string> t
 /// `run` and `machine create` share the options that shape a machine.
 std::vector<Option> with_machine_options(std::vector<Option> options);
 JsonObject machine_spec(const Invocation& invocation);
+
+/// The id of the machine that is meant by its own id, or by its session's.
+Task<std::string> find_machine(std::string id);
+Task<std::string> machine_path(const Invocation& invocation);
+
+/// Installs the agent, with progress, if it is one that needs that.
+Task<> ensure_installed(std::string agent);
 
 }  // namespace roost::cli

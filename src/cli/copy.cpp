@@ -8,6 +8,7 @@
 
 #include "base/process.hpp"
 #include "cli/client.hpp"
+#include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "image/archive.hpp"
 #include "server/home.hpp"
@@ -56,7 +57,8 @@ struct Place {
 
   explicit Place(const std::string& text) : path(text) {
     const auto colon = text.find(':');
-    if (!text.starts_with(MachineIdKind::prefix) || colon == std::string::npos) return;
+    const bool names_session = text.starts_with(SessionIdKind::prefix) && colon == SessionId::generate().str().size();
+    if (!(text.starts_with(MachineIdKind::prefix) || names_session) || colon == std::string::npos) return;
     machine = text.substr(0, colon);
     path = colon + 1 == text.size() ? "." : require_utf8(text.substr(colon + 1));
   }
@@ -95,22 +97,6 @@ Task<> download(std::string path, const Fd& file) {
   const auto response = co_await request({.target = std::move(path)});
   FileStream sink(file.duplicate());
   co_await copy(*response, sink);
-}
-
-/// The old file stays until the new one is whole.
-Task<> download_file(std::string path, fs::path target, int mode) {
-  if (fs::exists(target) && !fs::is_regular_file(target)) co_return co_await download(path, Fd::open(target, O_WRONLY));
-  target = fs::weakly_canonical(fs::absolute(target));
-  const auto draft = target.parent_path() / (".roost-" + random_name(12));
-  const Fd file(
-      check(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & 0777), "write {}", target.string()));
-  try {
-    co_await download(path, file);
-    fs::rename(draft, target);
-  } catch (...) {
-    ::unlink(draft.c_str());
-    throw;
-  }
 }
 
 Task<> copy_out(std::string machine, fs::path from, fs::path to, http::Query query) {
@@ -155,6 +141,21 @@ Task<Json> put_file(const Fd& file, std::string path) {
   co_return co_await read_json(co_await request({.method = "PUT", .target = std::move(path), .upload = &contents}));
 }
 
+Task<> download_file(std::string path, fs::path target, int mode) {
+  if (fs::exists(target) && !fs::is_regular_file(target)) co_return co_await download(path, Fd::open(target, O_WRONLY));
+  target = fs::weakly_canonical(fs::absolute(target));
+  const auto draft = target.parent_path() / (".roost-" + random_name(12));
+  const Fd file(
+      check(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & 0777), "write {}", target.string()));
+  try {
+    co_await download(path, file);
+    fs::rename(draft, target);
+  } catch (...) {
+    ::unlink(draft.c_str());
+    throw;
+  }
+}
+
 Task<> upload_tar(const Fd& tar, std::string machine, std::string folder) {
   co_await put_file(tar, route(machine, "archive", folder, {}));
 }
@@ -164,9 +165,9 @@ Task<int> copy_files(const Invocation& invocation) {
   const Place to(invocation.get("TO"));
   const http::Query query{{"user", invocation.find("--user").value_or("user")}};
   if (from.machine && !to.machine) {
-    co_await copy_out(*from.machine, from.path, to.path, query);
+    co_await copy_out(co_await find_machine(*from.machine), from.path, to.path, query);
   } else if (to.machine && !from.machine) {
-    co_await copy_in(from.path, *to.machine, to.path, query);
+    co_await copy_in(from.path, co_await find_machine(*to.machine), to.path, query);
   } else {
     fail(ErrorKind::invalid, "one of the two must be in a machine, written ID:PATH, and the other on this host");
   }

@@ -16,6 +16,9 @@ Fd pack_workspace(const fs::path& folder);
 Task<Json> put_file(const Fd& file, std::string path);
 Task<> upload_tar(const Fd& tar, std::string machine, std::string folder);
 
+/// The old file stays until the new one is whole.
+Task<> download_file(std::string path, fs::path target, int mode);
+
 /// `roost machine cp`
 Task<int> copy_files(const Invocation& invocation);
 

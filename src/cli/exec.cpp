@@ -1,56 +1,17 @@
-#include <sys/ioctl.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <thread>
 
 #include "api/command_record.hpp"
 #include "base/digest.hpp"
 #include "cli/client.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "cli/terminal.hpp"
 #include "http/sse.hpp"
 
 namespace roost::cli {
 namespace {
-
-/// Every key, Ctrl-C too, goes to the machine's terminal for as long as this lives.
-class RawTerminal {
- public:
-  RawTerminal() {
-    ::tcgetattr(STDIN_FILENO, &saved_);
-    auto raw = saved_;
-    ::cfmakeraw(&raw);
-    ::tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-  }
-  RawTerminal(const RawTerminal&) = delete;
-  RawTerminal& operator=(const RawTerminal&) = delete;
-  ~RawTerminal() { ::tcsetattr(STDIN_FILENO, TCSADRAIN, &saved_); }
-
- private:
-  termios saved_{};
-};
-
-wire::TerminalSize terminal_size() {
-  winsize size{};
-  if (::ioctl(STDIN_FILENO, TIOCGWINSZ, &size) < 0 || size.ws_row == 0 || size.ws_col == 0) return {};
-  return {size.ws_row, size.ws_col};
-}
-
-/// Standard input is shared with other programs, so it must stay blocking, and a blocked read cannot be cancelled. So a
-/// thread, which ends with the process, moves it into a socket that is ours.
-Fd open_standard_input() {
-  auto [ours, theirs] = make_socket_pair();
-  std::thread([socket = std::move(theirs)] {
-    std::string buffer(128 << 10, '\0');
-    try {
-      while (const auto size = read_some(STDIN_FILENO, buffer)) write_all(socket.get(), {buffer.data(), size});
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): input that cannot be read has ended
-    }
-  }).detach();
-  return std::move(ours);
-}
 
 /// A command in a machine, joined to our standard streams and signals. It rides out a restart of the server.
 class RemoteCommand {
@@ -165,7 +126,7 @@ Task<int> execute(const Invocation& invocation, std::vector<std::string> argv, b
   }
   if (with_terminal) spec.terminal = terminal_size();
 
-  const auto commands = invocation.path_of("machines") + "/commands";
+  const auto commands = co_await machine_path(invocation) + "/commands";
   const auto started = from_json<api::NewCommand>(co_await call("POST", commands, to_json(spec)));
   SignalWatcher signals({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH});
   std::optional<RawTerminal> raw;
@@ -178,7 +139,7 @@ Task<int> execute(const Invocation& invocation, std::vector<std::string> argv, b
 
 void add_exec_commands(std::vector<Command>& commands) {
   constexpr int roost_failed = 125;
-  std::vector<Option> options{{"ID", "The machine"},
+  std::vector<Option> options{{"ID", "The machine, or its session"},
                               {"--user NAME", "Who runs it [user]"},
                               {"--directory DIR", "Where [/workspace]"},
                               {"--env NAME=VALUE...", "Set a variable"}};

@@ -1,6 +1,7 @@
 #include "cli/invocation.hpp"
 
 #include "http/url.hpp"
+#include "server/settings.hpp"
 
 namespace roost::cli {
 
@@ -14,8 +15,16 @@ std::optional<std::int64_t> Invocation::count(const std::string& name) const {
   fail(ErrorKind::invalid, "{} takes a whole number, not '{}'", name, printable(get(name), 40));
 }
 
-std::string Invocation::path_of(std::string_view collection) const {
-  return fmt::format("/{}/{}", collection, http::escape(get("ID")));
+JsonObject Invocation::texts(const std::vector<std::string>& fields) const {
+  JsonObject given;
+  for (const auto& field : fields) {
+    if (const auto value = find(server::flag_for(field))) given[field] = require_utf8(*value);
+  }
+  return given;
+}
+
+std::string Invocation::path_of(std::string_view collection, const std::string& argument) const {
+  return fmt::format("/{}/{}", collection, http::escape(get(argument)));
 }
 
 std::string require_utf8(std::string text) {

@@ -15,6 +15,7 @@ namespace roost::cli {
 ///   --volume NAME...  one that may be given several times
 ///   ID                a required argument
 ///   COMMAND...        all the remaining arguments
+///   [DIR]             an argument that may be left out; so is [COMMAND...]
 struct Option {
   std::string form;
   std::string help;  ///< An option with none is for Roost's own use, and is not listed.
@@ -34,8 +35,11 @@ class Invocation {
   const std::string& get(const std::string& name) const { return all(name).at(0); }
   std::optional<std::int64_t> count(const std::string& name) const;
 
+  /// A field for each of these that was given as an option: `repo_secret` for --repo-secret.
+  JsonObject texts(const std::vector<std::string>& fields) const;
+
   /// `collection`/ID, for the argument ID.
-  std::string path_of(std::string_view collection) const;
+  std::string path_of(std::string_view collection, const std::string& argument = "ID") const;
 
  private:
   Values values_;

@@ -2,6 +2,7 @@
 #include "cli/client.hpp"
 #include "cli/commands.hpp"
 #include "cli/copy.hpp"
+#include "cli/fields.hpp"
 #include "cli/output.hpp"
 
 namespace roost::cli {
@@ -26,7 +27,7 @@ Task<int> list(const Invocation& invocation) {
 }
 
 Task<int> inspect(const Invocation& invocation) {
-  const auto reply = co_await call("GET", invocation.path_of("machines"));
+  const auto reply = co_await call("GET", co_await machine_path(invocation));
   if (invocation.wants_json()) {
     print(json_text(reply));
     co_return 0;
@@ -49,7 +50,7 @@ Task<int> inspect(const Invocation& invocation) {
 }
 
 Task<int> change(const Invocation& invocation, const char* method, const char* action) {
-  const auto reply = co_await call(method, invocation.path_of("machines") + action);
+  const auto reply = co_await call(method, co_await machine_path(invocation) + action);
   const auto one = from_json<MachineInfo>(reply);
   print_result(invocation, reply, fmt::format("{} is {}", one.id, to_string(one.state)));
   co_return 0;
@@ -83,8 +84,23 @@ JsonObject machine_spec(const Invocation& invocation) {
   return spec;
 }
 
+Task<std::string> find_machine(std::string id) {
+  constexpr std::string_view advice =
+      "an agent gets one at its first tool call that needs it, or at once with `roost run --copy`";
+  // What a script reads from a session that has none.
+  if (id == "null") fail(ErrorKind::not_found, "there is no machine 'null'; {}", advice);
+  if (!id.starts_with(SessionIdKind::prefix)) co_return id;
+  const auto machine = text_in(co_await call("GET", "/sessions/" + http::escape(id)), "machine");
+  if (machine.empty()) fail(ErrorKind::not_found, "session {} has no machine yet; {}", id, advice);
+  co_return machine;
+}
+
+Task<std::string> machine_path(const Invocation& invocation) {
+  co_return "/machines/" + http::escape(co_await find_machine(invocation.get("ID")));
+}
+
 void add_machine_commands(std::vector<Command>& commands) {
-  const Option id{"ID", "The machine"};
+  const Option id{"ID", "The machine, or its session"};
   const auto add_change = [&](const std::string& name, const char* help, const char* method, const char* action) {
     commands.push_back(
         {"machine " + name, help, {id}, [=](const Invocation& given) { return change(given, method, action); }});

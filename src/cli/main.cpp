@@ -15,9 +15,12 @@ int main(int argc, char** argv) {
   }
 
   std::vector<Command> commands;
-  for (const auto add : {add_server_commands, add_doctor_command, add_session_commands, add_approval_commands,
-                         add_machine_commands, add_exec_commands, add_egress_commands, add_secret_commands,
-                         add_image_commands, add_token_commands, add_audit_command}) {
+  for (const auto add :
+       {add_server_commands,   add_doctor_command,   add_message_commands, add_session_commands, add_approval_commands,
+        add_file_commands,     add_change_commands,  add_model_commands,   add_agent_commands,   add_tool_commands,
+        add_schedule_commands, add_webhook_commands, add_usage_command,    add_price_commands,   add_machine_commands,
+        add_exec_commands,     add_egress_commands,  add_secret_commands,  add_image_commands,   add_token_commands,
+        add_audit_command}) {
     add(commands);
   }
   return run(commands, {argv + 1, argv + argc});

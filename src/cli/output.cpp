@@ -64,10 +64,14 @@ void print_table(const std::vector<Row>& rows) {
   }
 }
 
-std::string age(Time time) {
-  const auto elapsed = std::max<Duration>(now() - time, 0s);
+std::string roughly(Duration duration) {
+  const auto elapsed = std::max<Duration>(duration, 0s);
   const Duration unit = elapsed >= 24h ? 24h : elapsed >= 1h ? 1h : elapsed >= 1min ? 1min : 1s;
-  return to_string(elapsed / unit * unit) + " ago";
+  return to_string(elapsed / unit * unit);
+}
+
+std::string age(Time time) {
+  return roughly(now() - time) + " ago";
 }
 
 std::string own_name() {

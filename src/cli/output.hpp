@@ -31,6 +31,9 @@ void print_list(const Invocation& invocation, const Json& list, Row heading, ToR
   print_table(rows);
 }
 
+/// "3m"
+std::string roughly(Duration duration);
+
 /// "3m ago"
 std::string age(Time time);
 

@@ -16,9 +16,12 @@ namespace {
 struct Form {
   std::string name;
   std::string value_name;
+  bool is_optional = false;
   bool repeats = false;
 
-  explicit Form(std::string text) : repeats(text.ends_with("...")) {
+  explicit Form(std::string text) : is_optional(text.starts_with('[')) {
+    if (is_optional) text = text.substr(1, text.size() - 2);
+    repeats = text.ends_with("...");
     const auto words = split(text.substr(0, text.size() - (repeats ? 3 : 0)), ' ');
     name = words.at(0);
     if (words.size() > 1) value_name = words[1];
@@ -56,7 +59,7 @@ void place_verbatim(Registered& chosen, std::span<const std::string> rest) {
     if (!form.is_argument()) continue;
     auto& given = chosen.values[form.name];
     for (; !rest.empty() && (given.empty() || form.repeats); rest = rest.subspan(1)) given.push_back(rest.front());
-    if (given.empty()) throw CLI::RequiredError(form.name);
+    if (given.empty() && !form.is_optional) throw CLI::RequiredError(form.name);
   }
   if (!rest.empty()) throw CLI::ExtrasError({rest.begin(), rest.end()});
 }

@@ -48,9 +48,13 @@ std::string decode_saved_text(std::string bytes, std::string_view what) {
   return bytes.erase(0, bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0);
 }
 
-std::string read_secret(std::string_view prompt) {
+std::string read_optional_secret(std::string_view prompt) {
   const auto given = ::isatty(STDIN_FILENO) == 1 ? prompt_quietly(prompt) : read_to_end(STDIN_FILENO);
-  std::string secret(trim(decode_saved_text(given, "standard input")));
+  return std::string(trim(decode_saved_text(given, "standard input")));
+}
+
+std::string read_secret(std::string_view prompt) {
+  auto secret = read_optional_secret(prompt);
   if (secret.empty()) fail(ErrorKind::invalid, "standard input is empty; the secret is read from there");
   return secret;
 }

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include "base/digest.hpp"
+#include "cli/approval_view.hpp"
 #include "cli/client.hpp"
+#include "cli/fields.hpp"
 #include "cli/output.hpp"
 #include "http/sse.hpp"
 
@@ -15,20 +17,26 @@ using session::TurnStatus;
 /// The fields that a transcript uses, of all event types.
 struct Fields {
   std::string text;
-  std::optional<std::string> data;
+  std::string data;
   std::string stream;
   std::string state;
   std::string reason;
   std::string role;
   std::string approval;
-  std::vector<std::string> scopes;
+  std::string status;
 };
-BOOST_DESCRIBE_STRUCT(Fields, (), (text, data, stream, state, reason, role, approval, scopes))
+BOOST_DESCRIBE_STRUCT(Fields, (), (text, data, stream, state, reason, role, approval, status))
+
+Fields fields_of(const Json& event) {
+  Fields fields;
+  for_each_field<Fields>([&](std::string_view name, auto member) { fields.*member = text_in(event, name); });
+  return fields;
+}
 
 }  // namespace
 
-Task<> follow_events(std::string session_path, session::Seq after, std::function<Task<bool>(const Json&)> take) {
-  Reconnection reconnection;
+Task<> follow_events(std::string session_path, session::Seq after, std::function<Task<bool>(const Json&)> take,
+                     Reconnection reconnection) {
   const auto attempt = [&]() -> Task<> {
     http::ClientRequest get{.target = session_path + "/events"};
     get.headers.add("Accept", "text/event-stream");
@@ -51,14 +59,15 @@ Task<bool> Transcript::show(const Json& event) {
   const auto head = from_json<session::EventHead>(event);
   if (options_.only_turn && head.turn && head.turn != options_.only_turn) co_return true;
 
-  if (head.type == "message" && head.turn && event.at("role") == "user")
-    open_turns_.emplace(*head.turn, from_json<Fields>(event).text);
+  if (head.type == "message" && head.turn && text_in(event, "role") == "user")
+    open_turns_.emplace(*head.turn, text_in(event, "text"));
+  if (head.type == "turn.started" && head.turn) open_turns_.emplace(*head.turn, "");
   if (head.type == "turn.finished") {
     outcome_ = from_json<session::Outcome>(event);
     open_turns_.erase(head.turn.value_or(0));
   }
   if (options_.as_json) {
-    co_await pass_on(false, json_text(event) + "\n");
+    co_await pass_on(false, harmless_json(json_text(event)) + "\n");
   } else {
     co_await render(head, event);
   }
@@ -66,9 +75,9 @@ Task<bool> Transcript::show(const Json& event) {
 }
 
 Task<> Transcript::render(const session::EventHead& head, const Json& event) {
-  const auto fields = from_json<Fields>(event);
+  const auto fields = fields_of(event);
   if (head.type == "output") {
-    const auto bytes = fields.data ? from_base64(*fields.data) : fields.text;
+    const auto bytes = fields.data.empty() ? fields.text : from_base64(fields.data);
     const bool is_error = fields.stream == "stderr";
     if (!bytes.empty() && (is_error || ::isatty(STDOUT_FILENO) == 1)) at_line_start_ = bytes.ends_with('\n');
     co_await pass_on(is_error, bytes);
@@ -81,11 +90,10 @@ Task<> Transcript::render(const session::EventHead& head, const Json& event) {
   } else if (head.type == "egress.refused") {
     remark(fields.text);
   } else if (head.type == "approval.requested") {
-    const auto scopes = fields.scopes.size() > 1 ? fmt::format(" [--scope {}]", join(fields.scopes, "|")) : "";
-    remark(fmt::format("roost: {0} Answer with `{1} approve {2}{3}` or `{1} deny {2}`", fields.text, own_name(),
-                       fields.approval, scopes));
+    remark(fmt::format("roost: {} {}", fields.text, how_to_answer(event)));
+    co_await pass_on(true, show_details(event, Palette(STDERR_FILENO)));
   } else if (head.type == "approval.resolved") {
-    remark(fmt::format("roost: approval {} was {}", fields.approval, from_json<std::string>(event.at("status"))));
+    remark(fmt::format("roost: approval {} was {}", fields.approval, fields.status));
   } else if (head.type == "machine.state" && fields.state != "running" && (head.turn || fields.state != "paused")) {
     remark(fmt::format("roost: the machine is {}: {}", fields.state, fields.reason));
   } else if (head.type == "turn.finished" && outcome_.error) {

@@ -2,15 +2,17 @@
 
 #include <map>
 
+#include "cli/client.hpp"
 #include "session/agent.hpp"
 
 namespace roost::cli {
 
 /// Gives each of a session's events after `after` to `take`, once and in order, until that returns false.
-Task<> follow_events(std::string session_path, session::Seq after, std::function<Task<bool>(const Json&)> take);
+Task<> follow_events(std::string session_path, session::Seq after, std::function<Task<bool>(const Json&)> take,
+                     Reconnection reconnection = {});
 
-/// Shows a session to a person. A command's bytes go to standard output and standard error as it printed them, and all
-/// that Roost has to say goes to standard error.
+/// Shows a session of the shell agent to a person, or any session as JSON. A command's bytes go to standard output and
+/// standard error as it printed them, and all that Roost has to say goes to standard error.
 class Transcript {
  public:
   struct Options {

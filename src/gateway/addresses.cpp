@@ -39,6 +39,11 @@ std::optional<std::string_view> why_not_public(const http::IpAddress& address) {
   return std::nullopt;
 }
 
+bool is_loopback(const std::string& host) {
+  const auto address = http::IpAddress::parse(host);
+  return address ? why_not_public(*address) == "a loopback address" : host == "localhost";
+}
+
 std::vector<http::IpAddress> dialable(const Destination& destination, const std::vector<http::IpAddress>& resolved,
                                       const Route& route, const Self& self) {
   const auto port = route.to.value_or(destination).port;

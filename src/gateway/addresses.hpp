@@ -25,6 +25,8 @@ struct Self {
 /// "a loopback address" and the like; nothing for one on the public internet.
 std::optional<std::string_view> why_not_public(const http::IpAddress& address);
 
+bool is_loopback(const std::string& host);
+
 /// Those of `resolved` that may be dialled. If that is none, it throws `forbidden`.
 std::vector<http::IpAddress> dialable(const Destination& destination, const std::vector<http::IpAddress>& resolved,
                                       const Route& route, const Self& self);

@@ -37,16 +37,20 @@ Task<bool> Exchange::run() {
   if (!co_await check_push()) co_return false;
   passage_.require_still_allowed(&line_, decision_, entry_);
   entry_.decision = "allowed";
+  const auto& services = passage_.services;
+  if (const auto* model = services.policies.model_of(passage_.origin.machine); model != nullptr && decision_.is_model) {
+    model_ = *model;
+  }
   co_await connect();
 
   // Last, so that a secret which was revoked while we waited is not sent.
-  const auto& services = passage_.services;
   remove_hop_by_hop(request_.headers);
   const auto* repository = services.policies.repository_of(passage_.origin.machine);
   if (decision_.is_repository && repository != nullptr)
     services.stand_ins.authorize(request_.headers, passage_.origin, *repository);
   injection_ =
       co_await services.stand_ins.inject(request_.headers, passage_.origin, passage_.destination, ends_.is_tls);
+  require_own_key();
   passage_.require_still_allowed(&line_, decision_, entry_);
   for (const auto& secret : injection_.used) {
     if (std::ranges::count(entry_.secrets, secret->info.name) == 0) entry_.secrets.push_back(secret->info.name);
@@ -123,12 +127,24 @@ Task<bool> Exchange::check_push() {
   co_return false;
 }
 
+/// With a stranger's key, the model's host would carry whatever the machine holds to that stranger's account.
+void Exchange::require_own_key() const {
+  if (!model_ || !model_->secret) return;
+  const auto key = passage_.services.credentials.secrets().find(passage_.origin.owner, *model_->secret);
+  for (const char* name : {"Authorization", "X-Api-Key", "X-Goog-Api-Key", "Api-Key"}) {
+    const auto value = request_.headers.find(name);
+    if (!value || (key && request_.headers.count(name) == 1 && value->ends_with(key->contents.value))) continue;
+    fail(ErrorKind::forbidden, "its header {} holds another key than that of the model {}", name, model_->name);
+  }
+}
+
 Task<> Exchange::connect() {
   if (ends_.route != decision_.route || (ends_.replies && ends_.upstream.is_spoilt())) ends_.drop_server();
   is_reused_ = ends_.replies != nullptr;
   if (!ends_.upstream.stream) {
     const auto use = ends_.is_tls ? Dialer::Use::https : Dialer::Use::http;
-    ends_.upstream = co_await passage_.services.dialer.dial(passage_.destination, decision_.route, use);
+    ends_.upstream = co_await passage_.services.dialer.dial(model_ ? model_->served_at() : passage_.destination,
+                                                            decision_.route, use);
     ends_.route = decision_.route;
   }
   if (!ends_.replies)
@@ -139,9 +155,10 @@ std::string Exchange::request_head() {
   auto& headers = request_.headers;
   headers.remove("Expect");
   if (!headers.find("Host")) headers.add("Host", to_string(passage_.destination));
+  if (model_) headers.set("Host", http::parse_url(model_->url)->authority);
   if (request_.is_chunked) headers.add("Transfer-Encoding", "chunked");
   if (request_.content_length) headers.set("Content-Length", std::to_string(request_.content_length->count));
-  if (ends_.is_tls || !injection_.echoes.empty() || is_cargo_configuration())
+  if (ends_.is_tls || !injection_.echoes.empty() || is_cargo_configuration() || is_inference())
     headers.set("Accept-Encoding", "identity");
   if (!upgrade_.empty()) {
     headers.add("Connection", "Upgrade");
@@ -219,7 +236,14 @@ Task<> Exchange::take_reply() {
 
   const bool keeps_server = reply.keep_alive;
   Counted body(*ends_.replies, entry_.received, passage_.origin);
-  Reply relay(std::move(reply), !ends_.replies->is_body_done(), body, Scrubber(injection_.echoes));
+  std::optional<usage::Ledger::Tally> tally;
+  if (is_inference() && reply.status == 200) {
+    const auto& origin = passage_.origin;
+    tally.emplace(passage_.services.ledger, usage::Payer{origin.owner, origin.machine}, model_ ? model_->name : "");
+  }
+  if (model_ && is_inference() && reply.status >= 400) co_await tell_model_error(reply.status);
+  Reply relay(std::move(reply), !ends_.replies->is_body_done(), body, Scrubber(injection_.echoes),
+              tally ? &tally->meter : nullptr);
   if (entry_.status == 200 && is_cargo_configuration()) {
     passage_.services.packages.note_cargo_configuration(co_await relay.read_whole());
   }
@@ -233,6 +257,18 @@ Task<> Exchange::take_reply() {
 bool Exchange::is_cargo_configuration() const {
   return decision_.is_download && line_.method == "GET" &&
          passage_.services.packages.is_cargo_configuration(passage_.destination, line_.path);
+}
+
+bool Exchange::is_inference() const {
+  return line_.method == "POST" && usage::is_inference_path(line_.path);
+}
+
+/// A harness may try again for minutes without a word.
+Task<> Exchange::tell_model_error(int status) const {
+  const auto text = fmt::format("the model {} answered {}{}", model_->name, status,
+                                status == 401 ? "; `roost model add` replaces its key" : "");
+  return passage_.services.sessions.tell_failure(passage_.origin.machine, "model.error",
+                                                 {{"status", status}, {"retry_in", nullptr}}, text);
 }
 
 void Exchange::learn_from(const http::Head& reply) {

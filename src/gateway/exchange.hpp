@@ -40,6 +40,7 @@ class Exchange {
   Task<> begin_body();
   bool is_limited_push() const;
   Task<bool> check_push();
+  void require_own_key() const;
   Task<> connect();
   std::string request_head();
   Task<> send_request();
@@ -48,6 +49,8 @@ class Exchange {
   Task<> until_client_leaves();
   Task<> join_upgraded(http::Head reply);
   bool is_cargo_configuration() const;
+  bool is_inference() const;
+  Task<> tell_model_error(int status) const;
   void learn_from(const http::Head& reply);
 
   Passage& passage_;
@@ -56,6 +59,7 @@ class Exchange {
   http::Head request_;
   RequestLine line_;
   Decision decision_;
+  std::optional<ModelGrant> model_;  ///< If that is what allows it.
   Injection injection_;
   std::string upgrade_;     ///< The protocol that the server may switch to, if any.
   std::string body_start_;  ///< What was read of the body before any of it is sent.

@@ -32,12 +32,12 @@ Gateway::Gateway(const Parts& parts, Setup setup)
       packages_(std::move(setup.packages)),
       policies_(parts.database, std::bind_front(withdraw_settled, std::ref(parts.approvals))),
       dialer_(std::move(setup.uplink)),
-      outbound_(policies_, dialer_, parts.audit),
+      outbound_(policies_, packages_, dialer_, parts.audit, parts.secrets),
       credentials_(parts.database, parts.secrets, outbound_),
       aws_roles_(credentials_, outbound_, parts.audit),
       sessions_(parts.database, parts.sessions),
-      services_{policies_,   packages_, credentials_, stand_ins_,         dialer_, authority_, parts.approvals,
-                parts.audit, sessions_, refusals_,    setup.approval_hold} {
+      services_{policies_,       packages_,   credentials_, stand_ins_, dialer_,   authority_,
+                parts.approvals, parts.audit, parts.ledger, sessions_,  refusals_, setup.approval_hold} {
   parts.approvals.observe([this](store::Transaction& sql, const auto& approval) { make_rule_for(sql, approval); });
 }
 

@@ -14,6 +14,7 @@ class Gateway {
     identity::Secrets& secrets;
     identity::AuditLog& audit;
     approval::Approvals& approvals;
+    usage::Ledger& ledger;
     SessionHooks sessions;
   };
 
@@ -31,6 +32,8 @@ class Gateway {
   Policies& policies() { return policies_; }
   const Packages& packages() const { return packages_; }
   Credentials& credentials() { return credentials_; }
+  const StandIns& stand_ins() const { return stand_ins_; }
+  const Outbound& outbound() const { return outbound_; }
   Authorizations& authorizations() { return authorizations_; }
   AwsRoles& aws_roles() { return aws_roles_; }
 

@@ -12,11 +12,6 @@ struct CargoConfiguration {
 };
 BOOST_DESCRIBE_STRUCT(CargoConfiguration, (), (dl))
 
-bool is_loopback(const std::string& host) {
-  const auto address = http::IpAddress::parse(host);
-  return address ? why_not_public(*address) == "a loopback address" : host == "localhost";
-}
-
 std::string with_slash(const std::string& url) {
   return url.ends_with('/') ? url : url + "/";
 }

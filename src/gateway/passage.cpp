@@ -128,7 +128,7 @@ Task<std::string> Passage::report(const Error& error, AuditEntry& entry) const {
       fmt::format("Roost {} {}: {}", is_refusal ? "refused" : "could not reach", to_string(destination), *entry.detail);
   if (error.kind() == ErrorKind::forbidden) {
     JsonObject fields{{"host", destination.host}, {"port", destination.port}, {"rule", to_json(entry.rule)}};
-    co_await services.sessions.tell_refusal(origin.machine, std::move(fields), text);
+    co_await services.sessions.tell_failure(origin.machine, "egress.refused", std::move(fields), text);
   }
   co_return text;
 }

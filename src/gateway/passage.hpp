@@ -6,6 +6,7 @@
 #include "gateway/session_link.hpp"
 #include "gateway/stand_ins.hpp"
 #include "http/authority.hpp"
+#include "usage/ledger.hpp"
 
 namespace roost::gateway {
 
@@ -29,6 +30,7 @@ struct Services {
   http::Authority& authority;
   approval::Approvals& approvals;
   identity::AuditLog& audit;
+  usage::Ledger& ledger;
   SessionLink& sessions;
   RefusalPace& refusals;
   Duration approval_hold;

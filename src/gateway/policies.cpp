@@ -17,7 +17,8 @@ std::string selector_of(const RuleSpec& spec) {
 }  // namespace
 
 store::Schema Policies::schema() {
-  return {"gateway", {R"(
+  return {"gateway",
+          {R"(
     CREATE TABLE egress_rules (
       id TEXT PRIMARY KEY,
       owner_id TEXT NOT NULL REFERENCES users (id),
@@ -35,6 +36,13 @@ store::Schema Policies::schema() {
       machine_id TEXT PRIMARY KEY REFERENCES machines (id) ON DELETE CASCADE,
       owner_id TEXT NOT NULL REFERENCES users (id),
       repository TEXT NOT NULL);
+  )",
+           R"(
+    CREATE TABLE model_grants (
+      machine_id TEXT PRIMARY KEY REFERENCES machines (id) ON DELETE CASCADE,
+      owner_id TEXT NOT NULL REFERENCES users (id),
+      name TEXT NOT NULL,
+      model TEXT NOT NULL);
   )"}};
 }
 
@@ -51,6 +59,9 @@ Task<> Policies::open() {
   for (const auto& row : co_await read("SELECT machine_id, repository FROM repositories")) {
     repositories_[row.get<MachineId>(0)] = row.get<Repository>(1);
   }
+  for (const auto& row : co_await read("SELECT machine_id, model FROM model_grants")) {
+    models_[row.get<MachineId>(0)] = row.get<ModelGrant>(1);
+  }
 }
 
 Policy Policies::policy_for(const UserId& owner, const std::optional<MachineId>& machine,
@@ -66,6 +77,8 @@ Policy Policies::policy_for(const UserId& owner, const std::optional<MachineId>&
   }
   const auto* repository = machine ? repository_of(*machine) : nullptr;
   if (repository != nullptr && repository->destination() == destination) policy.repository = *repository;
+  const auto* model = machine ? model_of(*machine) : nullptr;
+  if (model != nullptr && model->destination() == destination) policy.model = *model;
   return policy;
 }
 
@@ -77,6 +90,11 @@ Level Policies::level_of(const UserId& owner, const std::optional<MachineId>& ma
 const Repository* Policies::repository_of(const MachineId& machine) const {
   const auto found = repositories_.find(machine);
   return found != repositories_.end() ? &found->second : nullptr;
+}
+
+const ModelGrant* Policies::model_of(const MachineId& machine) const {
+  const auto found = models_.find(machine);
+  return found != models_.end() ? &found->second : nullptr;
 }
 
 std::vector<Rule> Policies::rules_of(const UserId& owner) const {
@@ -167,12 +185,39 @@ void Policies::grant_repository(Transaction& sql, const UserId& owner, const Mac
   sql.after_commit([this, machine, repository] { repositories_[machine] = repository; });
 }
 
+Task<> Policies::grant_model(UserId owner, MachineId machine, ModelGrant model) {
+  if (const auto* old = model_of(machine); old != nullptr && encode(*old) == encode(model)) co_return;
+  co_await database_.write([&](Transaction& sql) {
+    sql.execute("DELETE FROM model_grants WHERE machine_id = ?", machine);
+    sql.execute("INSERT INTO model_grants (machine_id, owner_id, name, model) VALUES (?, ?, ?, ?)", machine, owner,
+                model.name, model);
+    AuditLog::append(sql, owner,
+                     {.type = "policy",
+                      .decision = "added",
+                      .machine = machine,
+                      .rule = "the session's model",
+                      .detail = model.url});
+    sql.after_commit([this, machine, model] { models_[machine] = model; });
+  });
+}
+
+void Policies::forget_model(Transaction& sql, const UserId& owner, const std::string& name) {
+  for (const auto& row :
+       sql.query("DELETE FROM model_grants WHERE owner_id = ? AND name = ? RETURNING machine_id", owner, name)) {
+    sql.after_commit([this, machine = row.get<MachineId>(0)] {
+      models_.erase(machine);
+      changed_.notify();
+    });
+  }
+}
+
 void Policies::forget_machine(Transaction& sql, const UserId& owner, const MachineId& machine) {
   // The rows go with the machine's own. Its channel closes a moment later, and until then it must not have fewer limits
   // than it had: so it stays sealed until many others have gone.
   sql.after_commit([this, owner, machine] {
     std::erase_if(rules_[owner], [&](const Rule& rule) { return rule.machine == machine; });
     repositories_.erase(machine);
+    models_.erase(machine);
     levels_[retired_.emplace_back(owner, machine)] = Level::none;
     for (; retired_.size() > 1000; retired_.pop_front()) levels_.erase(retired_.front());
   });

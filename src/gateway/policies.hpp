@@ -7,8 +7,8 @@
 
 namespace roost::gateway {
 
-/// Every user's and machine's level, rules and repository. They are read for each request, so they are kept in RAM as
-/// well as in their rows.
+/// Every user's and machine's level, rules, repository and model. They are read for each request, so they are kept in
+/// RAM as well as in their rows.
 class Policies {
  public:
   static store::Schema schema();
@@ -25,6 +25,7 @@ class Policies {
 
   Level level_of(const UserId& owner, const std::optional<MachineId>& machine) const;
   const Repository* repository_of(const MachineId& machine) const;
+  const ModelGrant* model_of(const MachineId& machine) const;
 
   /// The user's, and those of all their machines, in their order.
   std::vector<Rule> rules_of(const UserId& owner) const;
@@ -36,12 +37,16 @@ class Policies {
   /// With no level, a machine has its owner's again.
   Task<> set_level(UserId owner, std::optional<MachineId> machine, std::optional<Level> level);
 
+  /// In place of the one that it had.
+  Task<> grant_model(UserId owner, MachineId machine, ModelGrant model);
+
   // For changes that are part of another folder's transaction.
   Rule insert_rule(store::Transaction& sql, const UserId& owner, const RuleSpec& spec, bool reaches_private);
   void store_level(store::Transaction& sql, const UserId& owner, const std::optional<MachineId>& machine,
                    std::optional<Level> level);
   void grant_repository(store::Transaction& sql, const UserId& owner, const MachineId& machine,
                         const Repository& repository);
+  void forget_model(store::Transaction& sql, const UserId& owner, const std::string& name);
   void forget_machine(store::Transaction& sql, const UserId& owner, const MachineId& machine);
 
   /// Ends after the next change to any of it.
@@ -58,6 +63,7 @@ class Policies {
   std::map<UserId, std::vector<Rule>> rules_;
   std::map<Holder, Level> levels_;
   std::map<MachineId, Repository> repositories_;
+  std::map<MachineId, ModelGrant> models_;
   std::deque<Holder> retired_;
   Condition changed_;
 };

@@ -27,13 +27,19 @@ bool is_download(const RequestLine& request) {
   return (request.method == "GET" || request.method == "HEAD") && !request.uploads;
 }
 
-/// What Roost itself allows: the machine's repository, and packages.
+/// What Roost itself allows: the machine's repository, its agent's model, and packages.
 std::optional<Decision> find_grant(const Policy& policy, const RequestLine* request) {
   Decision grant{request != nullptr ? Verdict::allow : Verdict::by_request};
   if (policy.repository && (request == nullptr || policy.repository->owns(*request))) {
     grant.rule = "the session's repository";
     grant.route.reaches_private = policy.repository->reaches_private;
     grant.is_repository = true;
+    return grant;
+  }
+  if (policy.model && (request == nullptr || policy.model->owns(*request))) {
+    grant.rule = "the session's model";
+    grant.route.reaches_private = policy.model->reaches_private;
+    grant.is_model = true;
     return grant;
   }
   const bool was_sent =
@@ -57,6 +63,7 @@ Decision by_level(const Policy& policy, const Destination& destination) {
   const auto level = "level " + to_string(policy.level);
   const auto advice = fmt::format("`roost egress allow {}` allows it", to_string(destination));
   if (policy.level == Level::open) return {Verdict::allow, level};
+  if (policy.model) return {Verdict::refuse, level, "a model's host is open for inference only; " + advice};
   if (policy.level == Level::none) {
     return {Verdict::refuse, level,
             fmt::format("level none allows only what a rule names; `roost egress allow {} --machine ID` allows it",
@@ -89,8 +96,8 @@ Decision judge(const Policy& policy, const Destination& destination, const Reque
       if (rule.action == Action::allow && limit == nullptr) limit = &rule;
       continue;
     }
-    // A grant may reach where the rule does not, and pushes to the repository must be seen whatever allows the host.
-    if (rule.action == Action::block || !grant || (rule.reaches_private && !grant->is_repository))
+    // A grant may reach where the rule does not, and pushes and model calls must be seen whatever allows the host.
+    if (rule.action == Action::block || !grant || (rule.reaches_private && !grant->is_repository && !grant->is_model))
       return follow(rule, policy);
     auto decision = with_rules_route(*grant, policy);
     decision.route.reaches_private = decision.route.reaches_private || rule.reaches_private;

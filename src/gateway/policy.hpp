@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gateway/addresses.hpp"
+#include "gateway/model_grant.hpp"
 #include "gateway/repository.hpp"
 
 namespace roost::gateway {
@@ -17,6 +18,7 @@ struct Policy {
   Level level = Level::packages;
   std::vector<Rule> rules;  ///< Those whose host matches, in their order.
   std::optional<Repository> repository;
+  std::optional<ModelGrant> model;
   std::optional<Route> registry;          ///< Set if packages come from there.
   std::vector<std::string> redirections;  ///< Paths there to which a registry has sent this machine.
 };
@@ -35,6 +37,7 @@ struct Decision {
   Route route;
   bool is_download = false;    ///< Allowed as a package.
   bool is_repository = false;  ///< A request for the machine's own repository.
+  bool is_model = false;       ///< A request for its agent's model.
 };
 
 /// For a request, or without one for a whole connection. It is a pure function.

@@ -8,14 +8,14 @@ constexpr Bytes small_body{64 << 10};
 
 }  // namespace
 
-Reply::Reply(http::Head head, bool has_body, ByteSource& body, Scrubber scrubber)
-    : head_(std::move(head)), has_body_(has_body), body_(body), scrubber_(std::move(scrubber)) {
+Reply::Reply(http::Head head, bool has_body, ByteSource& body, Scrubber scrubber, usage::Meter* meter)
+    : head_(std::move(head)), has_body_(has_body), body_(body), scrubber_(std::move(scrubber)), meter_(meter) {
   auto codings = head_.headers.tokens("Content-Encoding");
   std::erase(codings, "identity");
   remove_hop_by_hop(head_.headers);
   // It would send the client to HTTP/3, over UDP.
   head_.headers.remove("Alt-Svc");
-  if (!has_body_ || !scrubber_.has_work() || codings.empty()) return;
+  if (!has_body_ || (!scrubber_.has_work() && meter_ == nullptr) || codings.empty()) return;
 
   if (codings.size() > 1 || (codings[0] != "gzip" && codings[0] != "x-gzip" && codings[0] != "deflate")) {
     fail(ErrorKind::unavailable,
@@ -28,6 +28,7 @@ Reply::Reply(http::Head head, bool has_body, ByteSource& body, Scrubber scrubber
 
 Task<std::string_view> Reply::read_whole() {
   whole_ = scrubber_.whole(co_await read_all(source(), small_body));
+  if (meter_ != nullptr) meter_->feed(*whole_);
   co_return *whole_;
 }
 
@@ -55,6 +56,7 @@ Task<bool> Reply::send(ByteSink& client) {
   auto& sink = head_.is_chunked ? static_cast<ByteSink&>(chunks) : client;
   ReadBuffer buffer;
   for (std::string_view bytes; !(bytes = co_await buffer.read(source())).empty();) {
+    if (meter_ != nullptr) meter_->feed(bytes);
     co_await sink.write(scrubber_.feed(bytes));
   }
   co_await sink.write(scrubber_.finish());

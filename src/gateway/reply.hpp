@@ -3,6 +3,7 @@
 #include "gateway/scrubber.hpp"
 #include "http/inflate.hpp"
 #include "http/message.hpp"
+#include "usage/meter.hpp"
 
 namespace roost::gateway {
 
@@ -10,7 +11,8 @@ namespace roost::gateway {
 class Reply {
  public:
   /// Throws `unavailable` if the body is in a coding that would hide a secret from the scrubber.
-  Reply(http::Head head, bool has_body, ByteSource& body, Scrubber scrubber);
+  /// A meter, if there is one, is fed the body.
+  Reply(http::Head head, bool has_body, ByteSource& body, Scrubber scrubber, usage::Meter* meter);
 
   /// For a small body that the gateway itself must read. It is still sent.
   Task<std::string_view> read_whole();
@@ -28,6 +30,7 @@ class Reply {
   bool has_body_;
   ByteSource& body_;
   Scrubber scrubber_;
+  usage::Meter* meter_;
   std::optional<http::Inflater> inflater_;
   std::optional<std::string> whole_;
 };

@@ -22,16 +22,16 @@ Task<std::optional<SessionId>> SessionLink::session_of(MachineId machine) {
   co_return entry->session;
 }
 
-Task<> SessionLink::tell_refusal(MachineId machine, JsonObject fields, std::string text) {
+Task<> SessionLink::tell_failure(MachineId machine, std::string type, JsonObject fields, std::string text) {
   try {
     if (!co_await session_of(machine)) co_return;
     auto& told = known(machine)->told;
     std::erase_if(told, [](const auto& entry) { return Clock::now() - entry.second > 1min; });
     if (told.size() >= 10 || !told.emplace(text, Clock::now()).second) co_return;
     fields["text"] = to_json(text);
-    co_await database_.write([&](store::Transaction& sql) { hooks_.tell(sql, machine, "egress.refused", fields); });
+    co_await database_.write([&](store::Transaction& sql) { hooks_.tell(sql, machine, type, fields); });
   } catch (const Error& error) {
-    log::warn("the session of machine {} cannot be told of a refusal: {}", machine, error.what());
+    log::warn("the session of machine {} cannot be told of a failure: {}", machine, error.what());
   }
 }
 

@@ -17,8 +17,8 @@ class SessionLink {
 
   Task<std::optional<SessionId>> session_of(MachineId machine);
 
-  /// Puts an `egress.refused` event in the machine's session: once a minute for the same text, and ten a minute in all.
-  Task<> tell_refusal(MachineId machine, JsonObject fields, std::string text);
+  /// Puts an event about a failure in the machine's session: once a minute for the same text, and ten a minute in all.
+  Task<> tell_failure(MachineId machine, std::string type, JsonObject fields, std::string text);
 
   void forget_machine(const MachineId& machine) { known_.erase(machine); }
 

@@ -133,13 +133,15 @@ std::string StandIns::stand_in(const machine::Origin& origin, const SecretInfo& 
 
 void StandIns::add_environment(machine::Environment& environment, const machine::Origin& origin) const {
   for (const auto& secret : credentials_.secrets().of(origin.owner)) {
-    if (!secret->info.hosts.empty()) environment[secret->info.name] = stand_in(origin, secret->info);
+    if (secret->info.hosts.empty() || secret->info.kind == identity::SecretKind::model) continue;
+    environment[secret->info.name] = stand_in(origin, secret->info);
   }
 }
 
 void StandIns::authorize(http::Headers& headers, const machine::Origin& origin, const Repository& repository) const {
   if (headers.find("Authorization")) return;
   for (const auto& secret : credentials_.bound_to(origin.owner, repository.destination())) {
+    if (secret->info.kind == identity::SecretKind::model) continue;
     if (repository.secret.value_or(secret->info.name) != secret->info.name) continue;
     return headers.add("Authorization", "Basic " + to_base64(repository.user + ":" + stand_in(origin, secret->info)));
   }

@@ -48,6 +48,7 @@ void PlatformLayer::prepare(uid_t tenant_root) {
 void PlatformLayer::complete(const wire::Provision& provision) {
   trust(provision.authorities);
   for (const auto& [path, bytes] : provision.files) add(path, bytes);
+  for (const auto& [path, bytes] : provision.programs) add(path, bytes, 0755);
 
   auto kept = provision.sudo_keeps;
   for (const auto& [name, value] : trust_variables()) kept.push_back(name);

@@ -5,6 +5,7 @@
 #include <boost/url/encode.hpp>
 #include <boost/url/parse.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
+#include <boost/url/url.hpp>
 #include <boost/url/url_view.hpp>
 
 #include "base/error.hpp"
@@ -44,6 +45,15 @@ std::optional<Url> parse_url(std::string_view text) {
   url.user = parsed->user();
   if (parsed->has_password()) url.password = parsed->password();
   return url;
+}
+
+std::string resolve_url(std::string_view base, std::string_view reference) {
+  const auto from = urls::parse_uri(base);
+  const auto to = urls::parse_uri_reference(reference);
+  urls::url result;
+  if (!from || !to || !urls::resolve(*from, *to, result))
+    fail(ErrorKind::invalid, "'{}' is not a URL", printable(reference, 200));
+  return {result.buffer().data(), result.buffer().size()};
 }
 
 BaseUrl parse_base_url(std::string_view text) {

@@ -44,6 +44,9 @@ struct Url : BaseUrl {
 /// Nothing unless it is an http or https URL with a host.
 std::optional<Url> parse_url(std::string_view text);
 
+/// Where `reference`, such as a redirection's, leads from `base`. Throws `invalid`.
+std::string resolve_url(std::string_view base, std::string_view reference);
+
 using Query = std::map<std::string, std::string, std::less<>>;
 
 /// A request's path and query, decoded.

@@ -5,7 +5,8 @@
 
 namespace roost::identity {
 
-BOOST_DEFINE_ENUM_CLASS(SecretKind, value, oauth, aws)
+/// A `model` key belongs to its model: it is in no list of secrets, and in no command's environment but a harness's.
+BOOST_DEFINE_ENUM_CLASS(SecretKind, value, oauth, aws, model)
 
 /// Where a secret may be sent.
 struct Binding {

@@ -115,9 +115,13 @@ fs::path ImageStore::lock_path(const std::string& name) const {
   return root_ / "locks" / name;
 }
 
+fs::path ImageStore::place_of(const std::string& kind, const std::string& inputs) const {
+  return root_ / "made" / (kind + "-" + sha256(inputs).substr(0, 32));
+}
+
 Task<fs::path> ImageStore::make(std::string kind, std::string inputs, Fill fill) const {
-  const auto name = kind + "-" + sha256(inputs).substr(0, 32);
-  const auto made = root_ / "made" / name;
+  const auto made = place_of(kind, inputs);
+  const auto name = made.filename().string();
   const auto exists = [&] { return ::access(made.c_str(), F_OK) == 0; };
   if (exists()) co_return made;
 

@@ -73,6 +73,9 @@ class ImageStore {
   using Fill = std::function<Task<>(fs::path folder)>;
   Task<fs::path> make(std::string kind, std::string inputs, Fill fill) const;
 
+  /// Where make() puts that folder, whether or not it has.
+  fs::path place_of(const std::string& kind, const std::string& inputs) const;
+
   /// Removes a folder from make() that turned out to be useless.
   void discard(const fs::path& made) const;
 

@@ -33,6 +33,7 @@ Task<> receive(ByteSource& source, const fs::path& file, Bytes limit) {
 }  // namespace
 
 Digest build_volume(const ImageStore& store, const fs::path& folder) {
+  open_to_all(folder);
   const auto scratch = store.scratch();
   const auto file = scratch.path() / "volume.erofs";
   run_program({.argv = {"mkfs.erofs", "--quiet", "--all-root", "-x-1", "-T0", "-U00000000-0000-4000-8000-000000000000",
@@ -51,20 +52,25 @@ store::Schema Volumes::schema() {
   )"}};
 }
 
-Task<Volume> Volumes::put(UserId owner, std::string name, ByteSource& tar, Bytes limit) {
+Task<Volume> Volumes::put(UserId owner, std::string name, ByteSource& tar, Bytes limit,
+                          std::function<void(const fs::path&)> prepare) {
   check_name(name, "a volume");
   auto scratch = images_.scratch();
   co_await receive(tar, scratch.path() / "tar", limit);
-  const auto volume = co_await offload([&] {
+  const auto digest = co_await offload([&] {
     const auto work = std::move(scratch);
     const auto folder = work.path() / "files";
     fs::create_directory(folder);
     unpack_tar(Fd::open(work.path() / "tar", O_RDONLY).get(), folder, limit);
     fs::remove(work.path() / "tar");
-    open_to_all(folder);
-    const auto digest = build_volume(images_, folder);
-    return Volume{name, digest, Bytes{static_cast<std::int64_t>(fs::file_size(images_.path(digest)))}};
+    if (prepare) prepare(folder);
+    return build_volume(images_, folder);
   });
+  co_return co_await assign(std::move(owner), std::move(name), digest);
+}
+
+Task<Volume> Volumes::assign(UserId owner, std::string name, Digest digest) {
+  const Volume volume{name, digest, Bytes{static_cast<std::int64_t>(fs::file_size(images_.path(digest)))}};
   co_await database_.write([&](store::Transaction& sql) {
     sql.execute(
         "INSERT INTO volumes (owner_id, name, digest, size) VALUES (?, ?, ?, ?)"

@@ -14,7 +14,8 @@ struct Volume {
 };
 BOOST_DESCRIBE_STRUCT(Volume, (), (name, digest, size))
 
-/// Blocks. The same names, contents and modes always give the same digest; times and owners are not kept.
+/// Blocks. The same names, contents and modes always give the same digest; times and owners are not kept. It first
+/// opens the folder's files to all.
 Digest build_volume(const ImageStore& store, const fs::path& folder);
 
 /// Each user's names for volumes.
@@ -25,7 +26,12 @@ class Volumes {
   Volumes(store::Database& database, const ImageStore& images) : database_(database), images_(images) {}
 
   /// Builds it from a tar archive of at most `limit`. A machine gets a replaced volume at its next start.
-  Task<Volume> put(UserId owner, std::string name, ByteSource& tar, Bytes limit);
+  /// `prepare` is given the unpacked folder first, on the thread pool.
+  Task<Volume> put(UserId owner, std::string name, ByteSource& tar, Bytes limit,
+                   std::function<void(const fs::path&)> prepare = nullptr);
+
+  /// Gives a name to one that the image store already has.
+  Task<Volume> assign(UserId owner, std::string name, Digest digest);
   Task<std::vector<Volume>> list(UserId owner);
 
   /// Throws for a name that the owner does not have.

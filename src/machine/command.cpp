@@ -33,8 +33,12 @@ void validate(const wire::CommandSpec& spec) {
   if (spec.terminal) validate(*spec.terminal);
 }
 
-Command::Command(std::shared_ptr<Machine> machine, CommandId id, BootId boot)
-    : machine_(std::move(machine)), hold_(machine_->hold()), id_(std::move(id)), boot_(std::move(boot)) {}
+Command::Command(std::shared_ptr<Machine> machine, CommandId id, BootId boot, Need need)
+    : machine_(std::move(machine)),
+      need_(need),
+      hold_(machine_->hold(need)),
+      id_(std::move(id)),
+      boot_(std::move(boot)) {}
 
 Task<Command> Command::on(std::shared_ptr<Machine> machine, CommandId id) {
   const auto access = co_await machine->use();
@@ -42,9 +46,9 @@ Task<Command> Command::on(std::shared_ptr<Machine> machine, CommandId id) {
 }
 
 /// Tries again on each new connection, until the attempt ends for a reason other than the loss of one.
-Task<> Command::persist(Attempt attempt) {
+Task<> Command::persist(Attempt attempt, Need need) {
   while (true) {
-    if (!guest_ || guest_->failure()) guest_ = (co_await machine_->rejoin(boot_)).guest;
+    if (!guest_ || guest_->failure()) guest_ = (co_await machine_->rejoin(boot_, need)).guest;
     const auto guest = guest_;
     try {
       co_return co_await attempt(*guest);
@@ -99,7 +103,7 @@ Task<> Command::sync() {
 
 Task<> Command::follow(std::int64_t offset) {
   offset_ = acknowledged_ = offset;
-  return persist([this](Guest& guest) { return attach(guest); });
+  return persist([this](Guest& guest) { return attach(guest); }, need_);
 }
 
 Task<> Command::attach(Guest& guest) {
@@ -126,7 +130,7 @@ Task<Output> Command::read() {
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::disconnected) throw;
   }
-  if (!output_) co_await persist(attempt);
+  if (!output_) co_await persist(attempt, need_);
   if (!record) fail(ErrorKind::protocol, "the machine ended a command's output without its exit");
   co_return interpret(std::move(*record));
 }
@@ -153,6 +157,26 @@ Task<> Command::acknowledge(std::int64_t offset) {
   try {
     if (const auto stream = output_) co_await stream->write(acknowledgement(offset));
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next connection begins with it
+  }
+}
+
+Task<ScriptResult> run_script(std::shared_ptr<Machine> machine, std::string script, std::vector<std::string> arguments,
+                              Bytes limit) {
+  arguments.insert(arguments.begin(), {"sh", "-c", std::move(script), "sh"});
+  auto command = co_await Command::on(std::move(machine), CommandId::generate());
+  co_await command.start(
+      {.argv = std::move(arguments), .environment = {{"GIT_TERMINAL_PROMPT", "0"}}, .overflow = wire::Overflow::block});
+  co_await command.follow(0);
+  for (ScriptResult result; true; co_await command.acknowledge(command.offset())) {
+    const auto output = co_await command.read();
+    if (const auto* printed = std::get_if<Printed>(&output)) {
+      auto& kept = printed->is_error ? result.err : result.out;
+      kept += printed->bytes.substr(0, limit.count - kept.size());
+    } else if (const auto* exit = std::get_if<wire::Exit>(&output)) {
+      result.code = exit->code;
+      co_await command.sync();
+      co_return result;
+    }
   }
 }
 

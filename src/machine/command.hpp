@@ -25,7 +25,8 @@ void validate(const wire::CommandSpec& spec);
 /// machine stops. A new handle with the same ids, also in another server, is as good as the first.
 class Command {
  public:
-  Command(std::shared_ptr<Machine> machine, CommandId id, BootId boot);
+  /// With Need::command, to follow its output neither holds nor wakes a machine whose agent waits for a person.
+  Command(std::shared_ptr<Machine> machine, CommandId id, BootId boot, Need need = Need::request);
 
   /// Wakes the machine, for a command in its present boot.
   static Task<Command> on(std::shared_ptr<Machine> machine, CommandId id);
@@ -57,13 +58,14 @@ class Command {
  private:
   using Attempt = std::function<Task<>(Guest&)>;
 
-  Task<> persist(Attempt attempt);
+  Task<> persist(Attempt attempt, Need need = Need::request);
   template <class Message>
   Task<> call(Message message);
   Task<> attach(Guest& guest);
   Output interpret(wire::Record record);
 
   std::shared_ptr<Machine> machine_;
+  Need need_;
   Hold hold_;
   CommandId id_;
   BootId boot_;
@@ -72,5 +74,16 @@ class Command {
   std::int64_t offset_ = 0;
   std::int64_t acknowledged_ = 0;
 };
+
+/// What a script printed: the start of each stream.
+struct ScriptResult {
+  int code = 0;
+  std::string out;
+  std::string err;
+};
+
+/// Runs a short `sh` script of Roost's own to its end, as `user`. Text from elsewhere goes in `arguments`.
+Task<ScriptResult> run_script(std::shared_ptr<Machine> machine, std::string script, std::vector<std::string> arguments,
+                              Bytes limit = Bytes{4096});
 
 }  // namespace roost::machine

@@ -39,13 +39,20 @@ MachineInfo Machine::info() const {
   return info;
 }
 
-Hold Machine::hold() {
-  ++holds_;
-  return {this, [self = shared_from_this()](const void* /*machine*/) {
-            --self->holds_;
+Hold Machine::hold(Need need) {
+  auto* count = need == Need::request ? &holds_ : &commands_;
+  ++*count;
+  return {this, [self = shared_from_this(), count](const void* /*machine*/) {
+            --*count;
             self->last_used_ = Clock::now();
             self->load_.reset();
           }};
+}
+
+void Machine::set_waiting(bool is_waiting) {
+  if (std::exchange(is_waiting_, is_waiting) == is_waiting) return;
+  last_used_ = Clock::now();
+  if (!is_waiting) allow_wake();
 }
 
 bool Machine::takes_ram() const {
@@ -63,20 +70,21 @@ Task<Access> Machine::use(Patience patience) {
   co_return Access{std::move(held), guest_, record_.boot.value()};
 }
 
-Task<Access> Machine::rejoin(BootId boot) {
-  auto held = hold();
+Task<Access> Machine::rejoin(BootId boot, Need need) {
+  auto held = hold(need);
+  const auto may_sleep = [&] { return need == Need::command && is_waiting_; };
   while (true) {
     auto turn = co_await transitions_.lock();
     co_await uncancellable(notice_loss());
     if (record_.boot != boot) fail(ErrorKind::gone, "the machine stopped: {}", last_end_);
     if (guest_) co_return Access{std::move(held), guest_, boot};
     try {
-      if (!paused_on_request_) co_await wake(Clock::now());
+      if (!paused_on_request_ && !may_sleep()) co_await wake(Clock::now());
     } catch (const Error& error) {
       if (!is_lack_of_room(error) && record_.boot == boot) throw;
     }
     turn.reset();
-    if (record_.state == State::paused) co_await race(changed_.wait(), sleep_for(500ms));
+    if (record_.state == State::paused) co_await race(changed_.wait(), sleep_for(may_sleep() ? 1min : 500ms));
   }
 }
 
@@ -172,7 +180,7 @@ Task<std::optional<std::string>> Machine::snapshot_flaw() {
 Task<> Machine::sleep(SleepCause cause) {
   const auto turn = co_await transitions_.lock();
   co_await uncancellable(notice_loss());
-  if (holds_ > 0 && (cause == SleepCause::idle || cause == SleepCause::host_ram)) co_return;
+  if (is_held() && (cause == SleepCause::idle || cause == SleepCause::host_ram)) co_return;
   if (cause == SleepCause::request) paused_on_request_ = true;
 
   const bool must_free_ram = cause == SleepCause::host_ram || cause == SleepCause::server_down;
@@ -221,7 +229,7 @@ Task<> Machine::stop(std::string reason) {
 
 Task<> Machine::stop_if_paused(std::string reason) {
   const auto turn = co_await transitions_.lock();
-  if (record_.state == State::paused && holds_ == 0) co_await uncancellable(end(std::move(reason)));
+  if (record_.state == State::paused && !is_held()) co_await uncancellable(end(std::move(reason)));
 }
 
 /// A paused machine is not woken for this: its disk was made whole when it paused.

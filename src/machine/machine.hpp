@@ -38,6 +38,9 @@ BOOST_DESCRIBE_STRUCT(MachineInfo, (Spec, BackendInfo),
 /// While one exists, its machine is not idle.
 using Hold = std::shared_ptr<const void>;
 
+/// A command that merely runs does not keep a machine awake whose agent waits for a person. A request does.
+enum class Need { request, command };
+
 /// A way into a running machine. A pause or a stop that someone asks for can still end it.
 struct Access {
   Hold hold;
@@ -58,7 +61,10 @@ class Machine : public std::enable_shared_from_this<Machine> {
   const Record& record() const { return record_; }
   const Files& files() const { return files_; }
   MachineInfo info() const;
-  Hold hold();
+  Hold hold(Need need = Need::request);
+
+  /// Says whether its agent waits for a person.
+  void set_waiting(bool is_waiting);
 
   /// What the host adds to the environment of a command in that boot.
   Environment environment(const BootId& boot) const {
@@ -69,8 +75,8 @@ class Machine : public std::enable_shared_from_this<Machine> {
   Task<Access> use(Patience patience = Patience::some);
 
   /// For work that was under way in `boot`. It waits while the host has no room, and while the machine is paused
-  /// because someone asked for that. Throws `gone` once those processes no longer exist.
-  Task<Access> rejoin(BootId boot);
+  /// because someone asked for that or the need does not count. Throws `gone` once those processes no longer exist.
+  Task<Access> rejoin(BootId boot, Need need = Need::request);
 
   /// Lets rejoin() wake it after all: someone has a use for it again.
   void allow_wake();
@@ -89,7 +95,7 @@ class Machine : public std::enable_shared_from_this<Machine> {
 
   bool takes_ram() const;
   bool may_write() const { return waking_ || record_.state == State::running; }
-  bool is_idle() const { return holds_ == 0 && !busy_ && !transitions_.is_locked(); }
+  bool is_idle() const { return !is_held() && !busy_ && !transitions_.is_locked(); }
   Clock::time_point last_used() const { return last_used_; }
 
   /// Asks the guest how hard it has worked since the last call. False if there is no earlier sample to compare with.
@@ -101,6 +107,7 @@ class Machine : public std::enable_shared_from_this<Machine> {
     std::chrono::microseconds used;
   };
 
+  bool is_held() const { return holds_ > 0 || (commands_ > 0 && !is_waiting_); }
   bool has_snapshots() const { return backend_.info().capabilities.frees_ram_when_paused; }
   SealTerms seal_terms(std::string platform) const;
   Task<std::optional<std::string>> snapshot_flaw();
@@ -138,6 +145,8 @@ class Machine : public std::enable_shared_from_this<Machine> {
   std::string last_end_;  ///< Why the last boot ended.
 
   int holds_ = 0;
+  int commands_ = 0;
+  bool is_waiting_ = false;
   bool busy_ = false;
   Clock::time_point last_used_ = Clock::now();
   std::optional<LoadSample> load_;

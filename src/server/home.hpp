@@ -13,6 +13,7 @@ class Home {
 
   const fs::path& root() const { return root_; }
   fs::path settings_file() const { return root_ / "roost.toml"; }
+  fs::path agents_file() const { return root_ / "agents.toml"; }
   fs::path database_file() const { return root_ / "roost.db"; }
   fs::path token_file() const { return root_ / "token"; }
   fs::path secret_key_file() const { return root_ / "secret.key"; }

@@ -7,7 +7,7 @@
 
 #include <csignal>
 
-#include "agent/shell.hpp"
+#include "api/agent_routes.hpp"
 #include "base/log.hpp"
 #include "http/tcp.hpp"
 #include "server/gateway_setup.hpp"
@@ -54,13 +54,7 @@ std::string url_of(http::Address address) {
   return "http://" + to_string(address);
 }
 
-session::Agents make_agents() {
-  session::Agents agents;
-  agents["shell"] = agent::make_shell_agent();
-  return agents;
-}
-
-/// The one place where the parts meet. Each is given only those above it.
+/// The one place where the parts meet. Each is given only those above it, but that sessions and agents need each other.
 class Server {
  public:
   Server(const Home& home, const Settings& settings, const machine::KvmVerdict& kvm, const http::Address& address)
@@ -78,24 +72,14 @@ class Server {
         volumes_(database_, home.images()),
         log_(database_, objects_),
         machines_({home.machines_folder(), database_, home.images(), cache_, volumes_, backends_}, settings, hooks_),
-        gateway_({database_, secrets_, audit_, approvals_, session::gateway_hooks(log_)},
+        gateway_({database_, secrets_, audit_, approvals_, ledger_, session::gateway_hooks(log_)},
                  gateway_setup(home, settings, address.port)),
-        sessions_({database_, log_, machines_, gateway_, agents_, settings.output_quota}),
+        roster_(agent_services_, home.agents_file(), settings.agent),
+        sessions_(
+            {database_, log_, machines_, gateway_, approvals_, ledger_, attachments_, roster_, settings.output_quota}),
         router_(accounts_) {
     add_hooks();
-    api::add_server_routes(router_, address_, backends_, machines_, [this] { end(Farewell::put_to_sleep); });
-    api::add_session_routes(router_, sessions_, settings.agent);
-    api::add_event_routes(router_, sessions_, log_);
-    api::add_machine_routes(router_, machines_);
-    api::add_command_routes(router_, machines_);
-    api::add_file_routes(router_, machines_);
-    api::add_image_routes(router_, home.images(), volumes_, machines_);
-    api::add_token_routes(router_, accounts_);
-    api::add_egress_routes(router_, gateway_, machines_);
-    api::add_secret_routes(router_, gateway_);
-    api::add_approval_routes(router_, approvals_);
-    api::add_audit_routes(router_, audit_);
-    api::add_openapi_route(router_);
+    add_routes();
   }
 
   Task<> run(Fd listener, const std::function<void(const api::ServerAddress&)>& on_ready) {
@@ -104,6 +88,30 @@ class Server {
   }
 
  private:
+  void add_routes() {
+    api::add_server_routes(router_, address_, backends_, machines_, [this] { end(Farewell::put_to_sleep); });
+    api::add_session_routes(router_, sessions_);
+    api::add_attachment_routes(router_, sessions_);
+    api::add_change_routes(router_, sessions_, gateway_);
+    api::add_event_routes(router_, sessions_, log_);
+    api::add_machine_routes(router_, machines_);
+    api::add_command_routes(router_, machines_);
+    api::add_file_routes(router_, machines_);
+    api::add_image_routes(router_, home_.images(), volumes_, machines_);
+    api::add_token_routes(router_, accounts_);
+    api::add_egress_routes(router_, gateway_, machines_);
+    api::add_secret_routes(router_, gateway_);
+    api::add_approval_routes(router_, approvals_);
+    api::add_audit_routes(router_, audit_);
+    api::add_agent_routes(router_, roster_, profiles_, machines_);
+    api::add_model_routes(router_, models_);
+    api::add_usage_routes(router_, ledger_, prices_);
+    api::add_tool_routes(router_, tool_servers_);
+    api::add_schedule_routes(router_, schedules_);
+    api::add_webhook_routes(router_, webhooks_);
+    api::add_openapi_route(router_);
+  }
+
   void add_hooks() {
     using store::Transaction;
     hooks_.on_state = [this](Transaction& sql, const machine::Record& machine) {
@@ -113,27 +121,34 @@ class Server {
       gateway_.forget_machine(sql, machine);
     };
     hooks_.on_limit = std::bind_front(session::tell_limit, std::ref(log_));
-    hooks_.provision = [this] { return gateway_.provision(); };
+    hooks_.provision = [this] {
+      auto provision = gateway_.provision();
+      agent::ToolCalls::provision(provision);
+      return provision;
+    };
     hooks_.environment = [this](const machine::Origin& origin) { return gateway_.environment(origin); };
     hooks_.services.emplace(wire::Egress::type, std::bind_front(&gateway::Gateway::serve_egress, &gateway_));
     hooks_.services.emplace(wire::HostCall::type,
                             [this](const machine::Origin& origin, const Json& /*request*/, auto stream) {
-                              return api::serve_host_calls(gateway_, origin, std::move(stream));
+                              return api::serve_host_calls(agent_services_, origin, std::move(stream));
                             });
-    approvals_.observe(std::bind_front(session::tell_approval, std::ref(log_)));
+    approvals_.observe(std::bind_front(&session::Sessions::hear, &sessions_));
   }
 
   Task<> serve(Fd listener, SignalWatcher& signals, const std::function<void(const api::ServerAddress&)>& on_ready) {
     co_await database_.migrate({identity::Accounts::schema(), identity::Secrets::schema(), identity::AuditLog::schema(),
                                 approval::Approvals::schema(), image::Volumes::schema(), machine::schema(),
-                                gateway::Policies::schema(), session::schema()});
+                                usage::Ledger::schema(), gateway::Policies::schema(), model::Models::schema(),
+                                session::schema(), agent::Roster::schema()});
     co_await accounts_.ensure_local_token(home_.token_file());
     co_await offload([&] { cache_.remove_abandoned_scratch(); });
     co_await secrets_.open();
     co_await gateway_.open();
     background_.spawn(audit_.run());
+    background_.spawn(ledger_.run());
     co_await machines_.open();
     co_await sessions_.open();
+    timers_.spawn(schedules_.run());
 
     write_file_durably(home_.address_file(), encode(address_));
     log::info("{}", backends_.chosen().reason);
@@ -158,10 +173,12 @@ class Server {
   Task<> close() {
     ::unlink(home_.address_file().c_str());
     if (farewell_ == Farewell::put_to_sleep) log::info("putting the machines to sleep");
+    co_await timers_.close();
     co_await sessions_.close();
     co_await machines_.close(farewell_.value_or(Farewell::leave_running));
     co_await background_.close();
     co_await audit_.flush();
+    co_await ledger_.flush();
   }
 
   const Home& home_;
@@ -176,13 +193,27 @@ class Server {
   approval::Approvals approvals_{database_};
   image::Volumes volumes_;
   session::EventLog log_;
+  usage::Prices prices_{database_};
+  usage::Ledger ledger_{database_, std::bind_front(session::tell_charge, std::ref(log_))};
   machine::Hooks hooks_;
   machine::Machines machines_;
   gateway::Gateway gateway_;
-  session::Agents agents_ = make_agents();
+  model::Models models_{database_, secrets_, gateway_.policies()};
+  model::Client client_{models_, gateway_.outbound(), ledger_};
+  session::Attachments attachments_{database_, objects_};
+  agent::Roster roster_;
   session::Sessions sessions_;
+  session::Schedules schedules_{database_, sessions_};
+  session::Webhooks webhooks_{database_, sessions_, secrets_};
+  agent::Profiles profiles_{database_, volumes_, home_.images()};
+  agent::Installer installer_{home_.images(), cache_, volumes_};
+  agent::ToolServers tool_servers_{database_, gateway_, machines_};
+  agent::ToolCalls tool_calls_{database_, approvals_, tool_servers_};
+  agent::Services agent_services_{database_, approvals_, gateway_,  models_,    client_,       log_,
+                                  sessions_, schedules_, profiles_, installer_, tool_servers_, tool_calls_};
   api::Router router_;
   Scope background_;
+  Scope timers_;
   std::optional<Farewell> farewell_;
   Condition ended_;
 };

@@ -1,3 +1,6 @@
 roost_folder(session
-  SOURCES checkout.cpp event_log.cpp news.cpp runner.cpp schema.cpp sessions.cpp
-  USES gateway machine)
+  SOURCES attachments.cpp changes.cpp checkout.cpp cron.cpp event_log.cpp inbox.cpp news.cpp runner.cpp schedules.cpp
+          schema.cpp sessions.cpp webhooks.cpp
+  USES gateway machine
+  LINKS ICU::i18n ICU::uc
+  TESTS cron_test.cpp)

@@ -29,19 +29,9 @@ constexpr const char* script = R"sh(
 }  // namespace
 
 Task<> check_out(std::shared_ptr<machine::Machine> machine, gateway::Repository repository) {
-  auto command = co_await machine::Command::on(std::move(machine), CommandId::generate());
-  co_await command.start({.argv = {"sh", "-c", script, "sh", repository.url, repository.branch},
-                          .environment = {{"GIT_TERMINAL_PROMPT", "0"}}});
-  co_await command.follow(0);
-  std::string said;
-  for (machine::Output output; true;) {
-    output = co_await command.read();
-    if (const auto* printed = std::get_if<machine::Printed>(&output))
-      said += printed->bytes.substr(0, 1500 - said.size());
-    const auto* exit = std::get_if<wire::Exit>(&output);
-    if (exit != nullptr && exit->code == 0) co_return co_await command.sync();
-    if (exit != nullptr) break;
-  }
+  const auto result = co_await machine::run_script(std::move(machine), script, {repository.url, repository.branch});
+  if (result.code == 0) co_return;
+  const auto& said = result.err;
   const bool wants_credential =
       said.find("Username") != std::string::npos || said.find("Authentication") != std::string::npos;
   fail(ErrorKind::unavailable, "cannot clone {}: {}{}", repository.url, printable(trim(said)),

@@ -1,16 +1,23 @@
 #include "session/news.hpp"
 
+#include "session/inbox.hpp"
+
 namespace roost::session {
 namespace {
 
 using store::Transaction;
 
+/// As part of the turn in progress, if there is one.
+void tell(EventLog& log, Transaction& sql, const std::optional<SessionId>& session, const NewEvent& event) {
+  const auto row = sql.query_one(
+      "SELECT (SELECT MIN(number) FROM turns WHERE session_id = sessions.id"
+      "  AND status IS NULL AND started = 1) FROM sessions WHERE id = ?",
+      session);
+  if (row) log.append(sql, *session, row->get<std::optional<TurnNumber>>(0), event);
+}
+
 void tell(EventLog& log, Transaction& sql, const MachineId& machine, const NewEvent& event) {
-  for (const auto& row : sql.query("SELECT id, (SELECT MIN(number) FROM turns WHERE session_id = sessions.id"
-                                   "  AND status IS NULL AND started = 1) FROM sessions WHERE machine_id = ?",
-                                   machine)) {
-    log.append(sql, row.get<SessionId>(0), row.get<std::optional<TurnNumber>>(1), event);
-  }
+  tell(log, sql, session_of(sql, machine), event);
 }
 
 std::string late_answer(const approval::Approval& approval) {
@@ -34,30 +41,47 @@ void tell_limit(EventLog& log, Transaction& sql, const machine::Record& machine,
   tell(log, sql, machine.id, {"machine.limit", fields});
 }
 
-void tell_approval(EventLog& log, Transaction& sql, const approval::Approval& approval) {
-  if (!approval.machine) return;
+std::optional<SessionId> tell_approval(EventLog& log, Transaction& sql, const approval::Approval& approval) {
+  const auto& session = approval.session;
   JsonObject fields{{"approval", approval.id.str()},
                     {"kind", approval.kind},
                     {"subject", to_json(approval.subject)},
                     {"text", to_json(approval.text)}};
   if (approval.status == approval::Status::open) {
-    fields["scopes"] = to_json(approval.scopes);
-    return tell(log, sql, *approval.machine, {"approval.requested", fields});
+    fields.insert({{"scopes", to_json(approval.scopes)}, {"details", approval.details}});
+    tell(log, sql, session, {"approval.requested", fields});
+    return std::nullopt;
   }
-  fields.insert({{"status", to_string(approval.status)}, {"scope", to_json(approval.scope)}, {"late", approval.late}});
-  tell(log, sql, *approval.machine, {"approval.resolved", fields});
+  fields.insert({{"status", to_string(approval.status)},
+                 {"scope", to_json(approval.scope)},
+                 {"late", approval.late},
+                 {"answer", to_json(approval.answer)}});
+  tell(log, sql, session, {"approval.resolved", fields});
+  if (!approval.late) return std::nullopt;
+
   // The program that asked was refused, so only this tells the agent that things have changed.
-  if (approval.late)
-    tell(log, sql, *approval.machine,
-         {"message", JsonObject{{"role", "system"}, {"text", to_json(late_answer(approval))}}});
+  if (sql.query_one("SELECT 1 FROM sessions WHERE id = ? AND agent <> 'shell'", session)) {
+    return enqueue(log, sql, *session, {.text = late_answer(approval), .is_from_roost = true}, {}) ? session
+                                                                                                   : std::nullopt;
+  }
+  tell(log, sql, session, {"message", JsonObject{{"role", "system"}, {"text", to_json(late_answer(approval))}}});
+  return std::nullopt;
+}
+
+std::optional<SessionId> tell_charge(EventLog& log, Transaction& sql, const usage::Payer& payer,
+                                     const usage::Charge& charge) {
+  auto session = payer.machine ? session_of(sql, *payer.machine) : payer.session;
+  tell(log, sql, session, {"usage", to_json(charge)});
+  return session;
+}
+
+std::optional<SessionId> session_of(Transaction& sql, const MachineId& machine) {
+  const auto row = sql.query_one("SELECT id FROM sessions WHERE machine_id = ?", machine);
+  return row ? std::optional(row->get<SessionId>(0)) : std::nullopt;
 }
 
 gateway::SessionHooks gateway_hooks(EventLog& log) {
-  return {[](Transaction& sql, const MachineId& machine) -> std::optional<SessionId> {
-            const auto row = sql.query_one("SELECT id FROM sessions WHERE machine_id = ?", machine);
-            return row ? std::optional(row->get<SessionId>(0)) : std::nullopt;
-          },
-          [&log](Transaction& sql, const MachineId& machine, const std::string& type, const Json& fields) {
+  return {session_of, [&log](Transaction& sql, const MachineId& machine, const std::string& type, const Json& fields) {
             tell(log, sql, machine, {type, fields});
           }};
 }

@@ -55,16 +55,15 @@ std::optional<Runner::Current> Runner::claim_next(Transaction& sql) const {
   if (!turn) return std::nullopt;
   const auto session = sql.query_one(
       "UPDATE sessions SET epoch = epoch + 1 WHERE id = ? AND removed = 0"
-      " RETURNING owner_id, agent, machine_id, machine_spec, grants, cloned_on, epoch, output_bytes",
+      " RETURNING id, owner_id, agent, parent_id, machine_spec, grants, machine_id, cloned_on, epoch, output_bytes",
       session_);
   if (!session) return std::nullopt;
 
   Current next;
-  Json message;
-  turn->read(next.number, next.started, next.cancelled, next.state, next.output, next.output_cut, message);
-  session->read(next.owner, next.agent, next.machine, next.machine_spec, next.grants, next.cloned_on, next.epoch,
-                next.session_output);
-  next.text = from_json<std::string>(message.at("text"));
+  auto& facts = next.session;
+  turn->read(next.number, next.started, next.cancelled, next.state, next.output, next.output_cut, next.message);
+  session->read(facts.id, facts.owner, facts.agent, facts.parent, facts.machine_spec, facts.grants, next.machine,
+                next.cloned_on, next.epoch, next.session_output);
   if (!next.started) {
     services_.log.append(sql, session_, next.number, {"turn.started"});
     sql.execute("UPDATE turns SET started = 1 WHERE session_id = ? AND number = ?", session_, next.number);
@@ -75,12 +74,33 @@ std::optional<Runner::Current> Runner::claim_next(Transaction& sql) const {
 Task<> Runner::run_turn() {
   Outcome outcome;
   const auto work = [&]() -> Task<> { outcome = co_await run_agent(); };
-  co_await race(work(), explain_slow_cancel());
+  co_await note_waiting();
+  co_await race(work(), race(explain_slow_cancel(), mind_waiting()));
+  if (const auto current = machine()) current->set_waiting(false);
   crash_point("turn.finishing");
-  co_await write({{"turn.finished", to_json(outcome)}}, [&](Transaction& sql) {
+  co_await services_.ledger.flush();
+  co_await write({}, [&](Transaction& sql) {
+    services_.approvals.withdraw(sql, turn_.session.owner,
+                                 [&](const auto& one) { return one.blocks && one.session == session_; });
+    services_.log.append(sql, session_, turn_.number, {"turn.finished", to_json(outcome)});
     sql.execute("UPDATE turns SET status = ?, agent_state = 'null' WHERE session_id = ? AND number = ?", outcome.status,
                 session_, turn_.number);
   });
+}
+
+/// While the agent waits for a person, its machine may pause, and the answer wakes it.
+Task<> Runner::note_waiting() {
+  const bool is_blocked = co_await services_.database.read(
+      [&](Transaction& sql) { return approval::Approvals::is_blocked(sql, session_); });
+  if (const auto current = machine()) current->set_waiting(is_blocked);
+}
+
+Task<> Runner::mind_waiting() {
+  while (true) {
+    const auto version = services_.approvals.version();
+    co_await note_waiting();
+    co_await services_.approvals.until_changed(version);
+  }
 }
 
 /// A paused machine's processes can be ended only by waking it, for which the host may have no room.
@@ -103,9 +123,8 @@ Task<> Runner::explain_slow_cancel() {
 Task<Outcome> Runner::run_agent() {
   if (is_cancelled() && turn_.state.is_null()) co_return Outcome{TurnStatus::cancelled};
   try {
-    const auto agent = services_.agents.find(turn_.agent);
-    if (agent == services_.agents.end()) fail(ErrorKind::unavailable, "there is no agent '{}'", turn_.agent);
-    co_return co_await agent->second->run(*this);
+    const auto agent = services_.agents.find(turn_.session.agent);
+    co_return co_await agent->run(*this);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::gone) co_return Outcome{.status = TurnStatus::failed, .error = error.what()};
     co_return Outcome{.status = TurnStatus::interrupted,
@@ -124,10 +143,11 @@ Task<> Runner::write(std::vector<NewEvent> events, store::Work also) {
   });
 }
 
-Task<> Runner::commit(std::vector<Entry> entries, Json state) {
+Task<> Runner::commit(std::vector<Entry> entries, Json state, store::Work also) {
+  const auto turn = co_await committing_.lock();
   for (bool told = false;; told = true) {
     try {
-      co_return co_await try_commit(entries, state);
+      co_return co_await try_commit(entries, state, also);
     } catch (const Error& error) {
       if (superseded_) throw;
       if (!told) log::warn("session {} waits until its log can be written: {}", session_, error.what());
@@ -136,7 +156,7 @@ Task<> Runner::commit(std::vector<Entry> entries, Json state) {
   }
 }
 
-Task<> Runner::try_commit(const std::vector<Entry>& entries, const Json& state) {
+Task<> Runner::try_commit(const std::vector<Entry>& entries, const Json& state, const store::Work& also) {
   const auto quota = services_.output_quota;
   const auto room = std::max(quota - turn_.session_output, turn_allowance - turn_.output);
   Bytes used;
@@ -170,11 +190,40 @@ Task<> Runner::try_commit(const std::vector<Entry>& entries, const Json& state) 
         "UPDATE turns SET agent_state = ?, output_bytes = ?, output_cut = ? WHERE session_id = ? AND number = ?",
         json_text(state), turn_.output + used, cut, session_, turn_.number);
     sql.execute("UPDATE sessions SET output_bytes = output_bytes + ? WHERE id = ?", used, session_);
+    if (also) also(sql);
+    // Here, since the caller may be cancelled before it hears that the commit was made.
+    sql.after_commit([&] {
+      turn_.state = state;
+      turn_.output += used;
+      turn_.session_output += used;
+      turn_.output_cut = cut;
+    });
   });
-  turn_.state = state;
-  turn_.output += used;
-  turn_.session_output += used;
-  turn_.output_cut = cut;
+}
+
+Task<Options> Runner::options() const {
+  co_return co_await services_.database.read([&](Transaction& sql) {
+    const auto row = sql.query_one("SELECT options FROM sessions WHERE id = ?", session_);
+    return row ? row->get<Options>(0) : Options();
+  });
+}
+
+Task<> Runner::until_user_writes() {
+  const auto watch = services_.log.watch(session_);
+  const auto is_users = [](const store::Row& row) {
+    const auto message = row.get<Message>(0);
+    return message.role == "user" && !message.source;
+  };
+  while (true) {
+    const auto version = watch->version;
+    const auto later = co_await services_.database.read([&](Transaction& sql) {
+      return sql.query(
+          "SELECT fields FROM turns JOIN events USING (session_id, seq) WHERE session_id = ? AND number > ?", session_,
+          turn_.number);
+    });
+    if (std::ranges::any_of(later, is_users)) co_return;
+    while (watch->version == version) co_await watch->changed.wait();
+  }
 }
 
 void Runner::notice_cancel(TurnNumber turn) {
@@ -187,7 +236,7 @@ Task<> Runner::until_cancelled() {
 }
 
 std::shared_ptr<machine::Machine> Runner::machine() const {
-  return turn_.machine ? services_.machines.find(turn_.owner, *turn_.machine) : nullptr;
+  return turn_.machine ? services_.machines.find(turn_.session.owner, *turn_.machine) : nullptr;
 }
 
 Task<std::optional<machine::Access>> Runner::wake_machine() {
@@ -195,6 +244,7 @@ Task<std::optional<machine::Access>> Runner::wake_machine() {
   const auto make_ready = [&]() -> Task<> {
     co_await wake_when_there_is_room(access);
     co_await clone_if_missing();
+    co_await deliver_files();
   };
   co_await race(make_ready(), until_cancelled());
   co_return is_cancelled() ? std::nullopt : std::move(access);
@@ -214,13 +264,13 @@ Task<> Runner::wake_when_there_is_room(std::optional<machine::Access>& access) {
       if (!machine::is_lack_of_room(error)) throw;
       obstacle = error.what();
     }
-    if (!told) co_await commit({notice("waiting, because " + obstacle)}, turn_.state);
+    if (!told) co_await commit({notice("waiting, because " + obstacle)}, turn_.state, {});
     co_await sleep_for(250ms);
   }
 }
 
 Task<> Runner::clone_if_missing() {
-  const auto& repository = turn_.grants.repository;
+  const auto& repository = turn_.session.grants.repository;
   if (!repository || turn_.cloned_on == turn_.machine) co_return;
   const auto current = machine();
   if (!current) fail(ErrorKind::gone, "the machine was removed");
@@ -232,14 +282,23 @@ Task<> Runner::clone_if_missing() {
   turn_.cloned_on = turn_.machine;
 }
 
+Task<> Runner::deliver_files() {
+  const auto current = machine();
+  if (!current) fail(ErrorKind::gone, "the machine was removed");
+  for (const auto& failure : co_await services_.attachments.deliver(session_, current))
+    co_await write({notice(failure)}, {});
+}
+
 Task<> Runner::replace_machine() {
-  const auto record = co_await services_.machines.prepare(turn_.owner, turn_.machine_spec);
-  const auto text = fmt::format("the session's machine is gone, so it has a new, empty one: {}", record.id);
-  co_await write({notice(text)}, [&](Transaction& sql) {
-    services_.insert_machine(sql, record, turn_.grants);
+  const auto record = co_await services_.machines.prepare(turn_.session.owner, turn_.session.machine_spec);
+  std::vector<NewEvent> events;
+  if (turn_.machine)
+    events = {notice(fmt::format("the session's machine is gone, so it has a new, empty one: {}", record.id))};
+  co_await write(std::move(events), [&](Transaction& sql) {
+    services_.insert_machine(sql, record, turn_.session.grants);
     sql.execute("UPDATE sessions SET machine_id = ? WHERE id = ?", record.id, session_);
+    sql.after_commit([&] { turn_.machine = record.id; });
   });
-  turn_.machine = record.id;
 }
 
 }  // namespace roost::session

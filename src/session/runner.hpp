@@ -6,20 +6,16 @@
 
 namespace roost::session {
 
-/// What each machine of a session is given.
-struct Grants {
-  std::optional<gateway::Repository> repository;
-  std::optional<std::string> level;
-};
-BOOST_DESCRIBE_STRUCT(Grants, (), (repository, level))
-
 /// What all sessions share.
 struct Services {
   store::Database& database;
   EventLog& log;
   machine::Machines& machines;
   gateway::Gateway& gateway;
-  const Agents& agents;
+  approval::Approvals& approvals;
+  usage::Ledger& ledger;
+  const Attachments& attachments;
+  Agents& agents;
   Bytes output_quota;
 
   void insert_machine(store::Transaction& sql, const machine::Record& machine, const Grants& grants) const;
@@ -39,17 +35,14 @@ class Runner final : private Turn {
 
  private:
   struct Current {
-    UserId owner;
-    std::string agent;
+    Facts session;
     std::optional<MachineId> machine;
-    machine::Spec machine_spec;
-    Grants grants;
     std::optional<MachineId> cloned_on;
     std::int64_t epoch = 0;
     Bytes session_output;
 
     TurnNumber number = 0;
-    std::string text;
+    Message message;
     bool started = false;
     bool cancelled = false;
     Json state;
@@ -57,11 +50,16 @@ class Runner final : private Turn {
     bool output_cut = false;
   };
 
-  const std::string& text() const override { return turn_.text; }
+  const Facts& session() const override { return turn_.session; }
+  TurnNumber number() const override { return turn_.number; }
+  const Message& message() const override { return turn_.message; }
+  Task<Options> options() const override;
   const Json& state() const override { return turn_.state; }
-  Task<> commit(std::vector<Entry> entries, Json state) override;
+  Task<> commit(std::vector<Entry> entries, Json state, store::Work also) override;
   bool is_cancelled() const override { return turn_.cancelled || cancelled_turn_ == turn_.number; }
   Task<> until_cancelled() override;
+  Task<> until_user_writes() override;
+  std::optional<MachineId> machine_id() const override { return turn_.machine; }
   std::shared_ptr<machine::Machine> machine() const override;
   Task<std::optional<machine::Access>> wake_machine() override;
 
@@ -69,10 +67,13 @@ class Runner final : private Turn {
   Task<> run_turn();
   Task<Outcome> run_agent();
   Task<> explain_slow_cancel();
-  Task<> try_commit(const std::vector<Entry>& entries, const Json& state);
+  Task<> note_waiting();
+  Task<> mind_waiting();
+  Task<> try_commit(const std::vector<Entry>& entries, const Json& state, const store::Work& also);
   Task<> write(std::vector<NewEvent> events, store::Work also);
   Task<> replace_machine();
   Task<> clone_if_missing();
+  Task<> deliver_files();
   Task<> wake_when_there_is_room(std::optional<machine::Access>& access);
 
   const Services& services_;
@@ -82,6 +83,7 @@ class Runner final : private Turn {
   bool superseded_ = false;
   TurnNumber cancelled_turn_ = 0;
   Condition cancelled_;
+  Mutex committing_;
 };
 
 }  // namespace roost::session

@@ -57,6 +57,39 @@ store::Schema schema() {
            R"(
     ALTER TABLE sessions ADD COLUMN grants TEXT NOT NULL DEFAULT '{}';
     ALTER TABLE sessions ADD COLUMN cloned_on TEXT;
+  )",
+           R"(
+    ALTER TABLE sessions ADD COLUMN options TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE sessions ADD COLUMN parent_id TEXT;
+
+    -- `delivered_to` is null until a message names the file, and then the last machine that got it.
+    CREATE TABLE files (
+      session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+      id TEXT NOT NULL,
+      owner_id TEXT NOT NULL,
+      name TEXT NOT NULL,
+      media_type TEXT NOT NULL,
+      size BIGINT NOT NULL,
+      created_at BIGINT NOT NULL,
+      delivered_to TEXT,
+      PRIMARY KEY (session_id, id));
+
+    CREATE TABLE schedules (
+      id TEXT PRIMARY KEY,
+      owner_id TEXT NOT NULL,
+      session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+      text TEXT NOT NULL,
+      cron TEXT,
+      time_zone TEXT NOT NULL,
+      next_at BIGINT NOT NULL,
+      created_at BIGINT NOT NULL);
+    CREATE INDEX schedules_by_time ON schedules (next_at);
+
+    CREATE TABLE webhooks (
+      id TEXT PRIMARY KEY,
+      owner_id TEXT NOT NULL,
+      session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+      webhook TEXT NOT NULL);
   )"}};
 }
 

@@ -1,6 +1,7 @@
 #include "session/sessions.hpp"
 
 #include "base/digest.hpp"
+#include "session/news.hpp"
 
 namespace roost::session {
 namespace {
@@ -9,43 +10,37 @@ using store::Transaction;
 
 const std::string select_sessions = R"(
   SELECT id, machine_id, agent, title, last_seq, created_at, updated_at,
-         (SELECT status FROM turns WHERE session_id = sessions.id AND number = last_turn), last_turn, grants
+         (SELECT status FROM turns WHERE session_id = sessions.id AND number = last_turn), last_turn, grants,
+         options, parent_id
   FROM sessions WHERE owner_id = ? AND removed = 0)";
 
 [[noreturn]] void no_such_session(const SessionId& id) {
   fail(ErrorKind::not_found, "there is no session {}; `roost ls` lists them", id);
 }
 
-void require_same_request(const store::Row& earlier, const std::string& hash) {
-  if (earlier.get<std::string>(0) == hash) return;
-  fail(ErrorKind::conflict, "that Idempotency-Key was already used for another request; use a new key");
-}
-
 std::optional<NewSession> find_repeat(Transaction& sql, const UserId& owner, const IdempotencyKey& key,
                                       const std::string& hash) {
   const auto row = sql.query_one(
-      "SELECT request_hash, id, machine_id FROM sessions WHERE owner_id = ? AND idempotency_key = ?", owner, key);
+      "SELECT request_hash, id, machine_id, agent FROM sessions WHERE owner_id = ? AND idempotency_key = ?", owner,
+      key);
   if (!row) return std::nullopt;
   require_same_request(*row, hash);
-  return NewSession{row->get<SessionId>(1), row->get<std::optional<MachineId>>(2)};
-}
-
-std::optional<Receipt> find_repeat(Transaction& sql, const SessionId& id, const IdempotencyKey& key,
-                                   const std::string& hash) {
-  const auto row = sql.query_one(
-      "SELECT request_hash, seq, number FROM turns WHERE session_id = ? AND idempotency_key = ?", id, key);
-  if (!row) return std::nullopt;
-  require_same_request(*row, hash);
-  return Receipt{row->get<Seq>(1), row->get<TurnNumber>(2)};
+  return NewSession{row->get<SessionId>(1), row->get<std::optional<MachineId>>(2), row->get<std::string>(3)};
 }
 
 /// Without the fields that were not given, so that a field which a release adds does not change it.
 std::string hash_of(const SessionRequest& request) {
   auto fields = to_json(request).as_object();
+  // Erasing moves the last field into the gap, so the order in which the released ones go is part of the hash.
+  JsonObject released;
+  for (const char* name : {"agent", "machine", "repo", "repo_secret", "egress"}) released[name] = fields[name];
   for (const char* name : {"repo", "repo_secret", "egress"}) {
-    if (fields[name].is_null()) fields.erase(name);
+    if (released[name].is_null()) released.erase(name);
   }
-  return sha256(json_text(fields));
+  for (const auto& field : fields) {
+    if (!field.value().is_null()) released.emplace(field.key(), field.value());
+  }
+  return sha256(json_text(released));
 }
 
 }  // namespace
@@ -81,14 +76,7 @@ Task<> Sessions::run(SessionId id, std::shared_ptr<Active> active) {
 
 Task<NewSession> Sessions::create(identity::Caller caller, SessionRequest request, IdempotencyKey key) {
   const auto& owner = caller.user;
-  if (!services_.agents.contains(request.agent)) {
-    std::vector<std::string> names;
-    for (const auto& [name, agent] : services_.agents) names.push_back(name);
-    fail(ErrorKind::invalid, "{}; the agents are: {}",
-         request.agent.empty() ? "no agent was named"
-                               : fmt::format("there is no agent '{}'", printable(request.agent, 40)),
-         join(names, ", "));
-  }
+  if (request.agent.empty()) request.agent = services_.agents.usual();
   const auto hash = hash_of(request);
   // First, so that a repeat gets its reply even when a new request would be refused.
   const auto repeat =
@@ -96,19 +84,57 @@ Task<NewSession> Sessions::create(identity::Caller caller, SessionRequest reques
   if (repeat) co_return *repeat;
 
   const auto id = SessionId::generate();
-  const auto grants = grants_for(caller, id, request);
-  const auto machine = co_await services_.machines.prepare(owner, request.machine);
+  const Facts facts{id, owner, request.agent, {}, request.machine, grants_for(caller, id, request)};
+  co_return co_await insert(facts, static_cast<const Options&>(request), request.needs_machine.value_or(false), key,
+                            hash);
+}
+
+Task<NewSession> Sessions::create_child(Facts parent, Options options, std::string key) {
+  auto child = std::move(parent);
+  child.parent = std::exchange(child.id, SessionId::generate());
+  child.machine_spec.disposable = true;
+  if (child.grants.repository) child.grants.repository->branch = "roost/" + child.id.str();
+  return insert(std::move(child), std::move(options), false, std::move(key), "");
+}
+
+Task<NewSession> Sessions::insert(Facts facts, Options options, bool needs_machine, IdempotencyKey key,
+                                  std::string hash) {
+  const auto& owner = facts.owner;
+  const auto agent = services_.agents.find(facts.agent);
+  co_await agent->check_options(owner, options);
+  // A machine that is made later is checked now, without what its agent has yet to install.
+  const auto plain = facts.machine_spec;
+  const bool has_machine = co_await agent->equip(owner, facts.machine_spec, needs_machine);
+  auto checked = facts.machine_spec;
+  checked.validate();
+  if (!has_machine) checked.volumes = plain.volumes;
+  const auto machine = co_await services_.machines.prepare(owner, checked);
+
   co_return co_await services_.database.write([&](Transaction& sql) {
     if (const auto raced = find_repeat(sql, owner, key, hash)) return *raced;
-    const NewSession session{id, machine.id};
-    services_.insert_machine(sql, machine, grants);
+    const NewSession session{facts.id, has_machine ? std::optional(machine.id) : std::nullopt, facts.agent};
+    if (has_machine) services_.insert_machine(sql, machine, facts.grants);
     sql.execute(
-        "INSERT INTO sessions (id, owner_id, agent, machine_id, machine_spec, grants, idempotency_key, request_hash,"
-        " created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        session.id, owner, request.agent, machine.id, request.machine, grants, key, hash, machine.created_at,
-        machine.created_at);
+        "INSERT INTO sessions (id, owner_id, agent, machine_id, machine_spec, grants, options, parent_id,"
+        " idempotency_key, request_hash, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        session.id, owner, facts.agent, session.machine, facts.machine_spec, facts.grants, options, facts.parent, key,
+        hash, machine.created_at, machine.created_at);
     return session;
   });
+}
+
+Task<SessionInfo> Sessions::change(UserId owner, SessionId id, Options options) {
+  const auto old = co_await get(owner, id);
+  if (!options.model) options.model = old.model;
+  if (!options.ask) options.ask = old.ask;
+  if (!options.mode) options.mode = old.mode;
+  const auto agent = services_.agents.find(old.agent);
+  co_await agent->check_options(owner, options);
+  co_await services_.database.write([&](Transaction& sql) {
+    sql.execute("UPDATE sessions SET options = ? WHERE id = ?", options, id);
+    services_.log.append(sql, id, std::nullopt, {"session.changed", to_json(options)});
+  });
+  co_return co_await get(owner, id);
 }
 
 Grants Sessions::grants_for(const identity::Caller& caller, const SessionId& id, const SessionRequest& request) const {
@@ -130,38 +156,36 @@ Grants Sessions::grants_for(const identity::Caller& caller, const SessionId& id,
   return grants;
 }
 
-Task<Receipt> Sessions::post(UserId owner, SessionId id, std::string text, IdempotencyKey key) {
+Task<> Sessions::check(UserId owner, SessionId id, std::string text) const {
   const auto session = co_await get(owner, id);
-  const auto hash = sha256(text);
+  if (trim(text).empty()) fail(ErrorKind::invalid, "the message has no text");
+  services_.agents.find(session.agent)->check(text);
+}
+
+Task<Receipt> Sessions::post(UserId owner, SessionId id, NewMessage message, IdempotencyKey key) {
+  const auto session = co_await get(owner, id);
   const auto repeat =
-      co_await services_.database.read([&](Transaction& sql) { return find_repeat(sql, id, key, hash); });
+      co_await services_.database.read([&](Transaction& sql) { return find_receipt(sql, id, key, message); });
   if (repeat) co_return *repeat;
 
-  if (trim(text).empty()) fail(ErrorKind::invalid, "the message has no text");
-  if (const auto agent = services_.agents.find(session.agent); agent != services_.agents.end())
-    agent->second->check(text);
+  if (message.files.size() > 20) fail(ErrorKind::invalid, "a message can have up to 20 files");
+  if (message.files.empty() || !message.text.empty()) co_await check(owner, id, message.text);
   if (const auto machine = machine_of(owner, session)) {
     services_.machines.capacity().require_disk(*machine);
     machine->allow_wake();
   }
 
   co_return co_await services_.database.write([&](Transaction& sql) {
-    if (const auto raced = find_repeat(sql, id, key, hash)) return *raced;
-    const auto row = sql.query_one(
-        "UPDATE sessions SET last_turn = last_turn + 1, title = CASE WHEN last_turn = 0 THEN ? ELSE title END"
-        " WHERE id = ? AND removed = 0 RETURNING last_turn",
-        printable(trim(text), 80), id);
-    if (!row) no_such_session(id);
-    Receipt receipt{.turn = row->get<TurnNumber>(0)};
-    receipt.seq =
-        services_.log.append(sql, id, receipt.turn, {"message", JsonObject{{"role", "user"}, {"text", text}}});
-    sql.execute(
-        "INSERT INTO turns (session_id, number, owner_id, seq, idempotency_key, request_hash) VALUES (?, ?, ?, ?, ?, "
-        "?)",
-        id, receipt.turn, owner, receipt.seq, key, hash);
+    if (const auto raced = find_receipt(sql, id, key, message)) return *raced;
+    const auto receipt = enqueue(services_.log, sql, id, message, key);
+    if (!receipt) no_such_session(id);
     sql.after_commit([this, id] { activate(id); });
-    return receipt;
+    return *receipt;
   });
+}
+
+void Sessions::hear(Transaction& sql, const approval::Approval& approval) {
+  if (const auto id = tell_approval(services_.log, sql, approval)) sql.after_commit([this, id] { activate(*id); });
 }
 
 Task<Cancellation> Sessions::cancel(UserId owner, SessionId id) {
@@ -199,14 +223,22 @@ Task<> Sessions::purge(UserId owner, SessionId id, std::optional<MachineId> mach
     co_await found->remove("its session was removed");
   }
   co_await services_.log.remove_blobs(id);
-  co_await services_.database.write([&](Transaction& sql) { sql.execute("DELETE FROM sessions WHERE id = ?", id); });
+  co_await services_.database.write([&](Transaction& sql) {
+    services_.approvals.withdraw(sql, owner, [&](const auto& approval) { return approval.session == id; });
+    sql.execute("DELETE FROM sessions WHERE id = ?", id);
+  });
 }
 
 Task<SessionInfo> Sessions::get(UserId owner, SessionId id) const {
+  co_return (co_await workplace(std::move(owner), std::move(id))).info;
+}
+
+Task<Workplace> Sessions::workplace(UserId owner, SessionId id) const {
   const auto row = co_await services_.database.read(
       [&](Transaction& sql) { return sql.query_one(select_sessions + " AND id = ?", owner, id); });
   if (!row) no_such_session(id);
-  co_return describe(owner, *row);
+  const auto info = describe(owner, *row);
+  co_return Workplace{info, row->get<Grants>(9), machine_of(owner, info)};
 }
 
 Task<std::vector<SessionInfo>> Sessions::list(UserId owner, std::pair<Time, std::string> before,
@@ -226,7 +258,8 @@ SessionInfo Sessions::describe(const UserId& owner, const store::Row& row) const
   TurnNumber turns = 0;
   Grants grants;
   row.read(info.id, info.machine, info.agent, info.title, info.last_seq, info.created_at, info.updated_at,
-           info.last_status, turns, grants);
+           info.last_status, turns, grants, static_cast<Options&>(info), info.parent);
+  info.ask = info.ask.value_or(false);
   if (grants.repository) {
     info.repo = grants.repository->url;
     info.branch = grants.repository->branch;

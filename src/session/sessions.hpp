@@ -4,26 +4,28 @@
 
 namespace roost::session {
 
-struct SessionRequest {
+struct SessionRequest : Options {
   std::string agent;
   machine::Spec machine;
   std::optional<std::string> repo;  ///< A URL to clone into /workspace.
   std::optional<std::string> repo_secret;
   std::optional<std::string> egress;  ///< The level of its machines.
+  std::optional<bool> needs_machine;  ///< At once, to copy files into, though its agent may need none yet.
 };
-BOOST_DESCRIBE_STRUCT(SessionRequest, (), (agent, machine, repo, repo_secret, egress))
+BOOST_DESCRIBE_STRUCT(SessionRequest, (Options), (agent, machine, repo, repo_secret, egress, needs_machine))
 
 struct NewSession {
   SessionId id;
   std::optional<MachineId> machine;
+  std::string agent;
 };
-BOOST_DESCRIBE_STRUCT(NewSession, (), (id, machine))
+BOOST_DESCRIBE_STRUCT(NewSession, (), (id, machine, agent))
 
 BOOST_DEFINE_ENUM_CLASS(Activity, working, idle)
 
-struct SessionInfo : NewSession {
-  std::string agent;
-  std::string title;  ///< The start of its first message.
+struct SessionInfo : NewSession, Options {
+  std::optional<SessionId> parent;  ///< The session whose sub-task it is.
+  std::string title;                ///< The start of its first message.
   std::optional<std::string> repo;
   std::optional<std::string> branch;
   Activity state = Activity::idle;
@@ -33,22 +35,20 @@ struct SessionInfo : NewSession {
   Time created_at;
   Time updated_at;
 };
-BOOST_DESCRIBE_STRUCT(SessionInfo, (NewSession),
-                      (agent, title, repo, branch, state, last_status, machine_state, last_seq, created_at, updated_at))
+BOOST_DESCRIBE_STRUCT(SessionInfo, (NewSession, Options),
+                      (parent, title, repo, branch, state, last_status, machine_state, last_seq, created_at,
+                       updated_at))
 
-struct Receipt {
-  Seq seq = 0;
-  TurnNumber turn = 0;
+struct Workplace {
+  SessionInfo info;
+  Grants grants;
+  std::shared_ptr<machine::Machine> machine;  ///< Null if it has none now.
 };
-BOOST_DESCRIBE_STRUCT(Receipt, (), (seq, turn))
 
 struct Cancellation {
   std::optional<TurnNumber> turn;  ///< Null if none was open.
 };
 BOOST_DESCRIBE_STRUCT(Cancellation, (), (turn))
-
-/// A request that is repeated with the same key gets the first one's reply, and has no further effect.
-using IdempotencyKey = std::optional<std::string>;
 
 class Sessions {
  public:
@@ -63,8 +63,20 @@ class Sessions {
   /// Its machine starts at its first use.
   Task<NewSession> create(identity::Caller caller, SessionRequest request, IdempotencyKey key);
 
+  /// For a sub-task: like its parent, but with a disposable machine and a branch of its own.
+  Task<NewSession> create_child(Facts parent, Options options, std::string key);
+
+  /// Options that are not given stay as they are.
+  Task<SessionInfo> change(UserId owner, SessionId id, Options options);
+
+  /// Throws for a message that post() would refuse.
+  Task<> check(UserId owner, SessionId id, std::string text) const;
+
   /// When it returns, the message is on disk.
-  Task<Receipt> post(UserId owner, SessionId id, std::string text, IdempotencyKey key);
+  Task<Receipt> post(UserId owner, SessionId id, NewMessage message, IdempotencyKey key);
+
+  /// For Approvals::observe().
+  void hear(store::Transaction& sql, const approval::Approval& approval);
 
   /// Asks the oldest open turn to end. Later ones still run.
   Task<Cancellation> cancel(UserId owner, SessionId id);
@@ -73,6 +85,8 @@ class Sessions {
   Task<> remove(UserId owner, SessionId id);
 
   Task<SessionInfo> get(UserId owner, SessionId id) const;
+  Task<Workplace> workplace(UserId owner, SessionId id) const;
+  const Attachments& attachments() const { return services_.attachments; }
 
   /// Newest first, from those made before the given time and id.
   Task<std::vector<SessionInfo>> list(UserId owner, std::pair<Time, std::string> before, std::int64_t limit) const;
@@ -83,6 +97,7 @@ class Sessions {
     Scope scope;
   };
 
+  Task<NewSession> insert(Facts facts, Options options, bool needs_machine, IdempotencyKey key, std::string hash);
   Grants grants_for(const identity::Caller& caller, const SessionId& id, const SessionRequest& request) const;
   SessionInfo describe(const UserId& owner, const store::Row& row) const;
   std::shared_ptr<machine::Machine> machine_of(const UserId& owner, const SessionInfo& session) const;

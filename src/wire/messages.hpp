@@ -42,9 +42,10 @@ inline std::string drive_path(int drive) {
 struct Provision {
   std::vector<std::string> authorities;  ///< Certificates to trust, each as PEM.
   std::map<std::string, std::string> files;
-  std::vector<std::string> sudo_keeps;  ///< Variables that sudo passes on.
+  std::vector<std::string> sudo_keeps;          ///< Variables that sudo passes on.
+  std::map<std::string, std::string> programs;  ///< Files that can be run.
 };
-BOOST_DESCRIBE_STRUCT(Provision, (), (authorities, files, sudo_keeps))
+BOOST_DESCRIBE_STRUCT(Provision, (), (authorities, files, sudo_keeps, programs))
 
 /// Gives a fresh guest its identity, disk and volumes.
 struct Attach {

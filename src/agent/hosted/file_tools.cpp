@@ -1,0 +1,140 @@
+#include "agent/hosted/tool.hpp"
+#include "base/digest.hpp"
+#include "machine/transfer.hpp"
+
+namespace roost::agent {
+namespace {
+
+std::string path_of(const Use& use) {
+  const auto path = use.input["path"].text();
+  if (path.empty() || path.find('\0') != std::string::npos) fail(ErrorKind::invalid, "path must name a file");
+  return path.starts_with("~/") ? "/home/user" + path.substr(1) : path;
+}
+
+Task<std::string> download(const Use& use) {
+  const auto [machine, access] = co_await use.wake();
+  const auto source = co_await machine::download_file(*machine, {path_of(use)});
+  co_return co_await read_all(*source, session::largest_attachment);
+}
+
+Task<> upload(const Use& use, std::string_view bytes) {
+  const auto [machine, access] = co_await use.wake();
+  StringSource source(bytes);
+  co_await machine::upload_file(*machine, {{path_of(use)}}, source);
+}
+
+Task<session::Attachment> keep(const Use& use, std::string_view bytes) {
+  return use.services.sessions.attachments().add(use.turn.session().id, use.id<FileId>("f_"), path_of(use), bytes);
+}
+
+std::string lines_of(std::string_view text, std::int64_t first, std::int64_t limit) {
+  std::string shown;
+  for (std::int64_t number = 1; !text.empty(); ++number) {
+    const auto line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+    text.remove_prefix(line.size());
+    if (number < first) continue;
+    const auto piece = clip(line, largest_result / 2);
+    if (number - first >= limit || shown.size() + piece.size() > largest_result - 100)
+      return shown + fmt::format("[More follows, from offset {}]", number);
+    shown += piece;
+  }
+  return shown;
+}
+
+Task<Result> read_file(const Use& use) {
+  const auto bytes = co_await download(use);
+  const auto type = session::media_type_of(bytes);
+  if (type.starts_with("image/") || type == "application/pdf") {
+    co_return Result{.text = fmt::format("It is {}, and follows.", type),
+                     .files = {file_part(co_await keep(use, bytes))}};
+  }
+  if (bytes.find('\0') != std::string::npos)
+    fail(ErrorKind::invalid, "it is a binary file, or UTF-16; look at it with the shell");
+  co_return Result{lines_of(bytes, std::max<std::int64_t>(1, use.input["offset"].integer().value_or(1)),
+                            std::max<std::int64_t>(1, use.input["limit"].integer().value_or(2000)))};
+}
+
+Task<Result> write_file(const Use& use) {
+  const auto content = use.input["content"].text();
+  try {
+    use.action.diffs.at(0).old_text = clip(co_await download(use), largest_field);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::not_found && error.kind() != ErrorKind::too_large) throw;
+  }
+  co_await upload(use, content);
+  co_return Result{fmt::format("Wrote {} bytes.", content.size())};
+}
+
+Task<Result> edit_file(const Use& use) {
+  const auto text = co_await download(use);
+  // The hash of the result is stored before it is written, so an edit that a crash repeats is not made twice.
+  if (Peek(use.progress()) == sha256(text)) co_return Result{"Edited."};
+
+  auto old_text = use.input["old_text"].text();
+  auto new_text = use.input["new_text"].text();
+  if (old_text.empty()) fail(ErrorKind::invalid, "old_text is empty");
+  // A model rarely notices Windows's line ends.
+  if (text.find(old_text) == std::string::npos && text.find("\r\n") != std::string::npos) {
+    for (auto* piece : {&old_text, &new_text}) *piece = replace_all(replace_all(*piece, "\r\n", "\n"), "\n", "\r\n");
+  }
+  const auto at = text.find(old_text);
+  if (at == std::string::npos)
+    fail(ErrorKind::invalid, "old_text is not in the file; read it, and copy the text exactly");
+  if (!use.input["all"].is_true() && text.find(old_text, at + 1) != std::string::npos) {
+    fail(ErrorKind::invalid, "old_text is in the file more than once; give more of what is around it, or set all");
+  }
+  const auto places = (text.size() - replace_all(text, old_text, "").size()) / old_text.size();
+  if (places * new_text.size() > static_cast<std::size_t>(session::largest_attachment.count))
+    fail(ErrorKind::too_large, "the file would grow by over 32M");
+  const auto edited = replace_all(text, old_text, new_text);
+  use.progress() = sha256(edited);
+  co_await use.journal.flush();
+  co_await upload(use, edited);
+  co_return Result{"Edited."};
+}
+
+Task<Result> send_file(const Use& use) {
+  const auto file = co_await keep(use, co_await download(use));
+  use.journal.entries.emplace_back(session::NewEvent{"file", to_json(file)});
+  co_return Result{fmt::format("The user now has {}.", file.name)};
+}
+
+Diff diff_of(Peek input, const char* old_field, const char* new_field) {
+  Diff diff{printable(input["path"].text()), std::nullopt, clip(input[new_field].text(), largest_field)};
+  if (input[old_field]) diff.old_text = clip(input[old_field].text(), largest_field);
+  return diff;
+}
+
+}  // namespace
+
+std::vector<Tool> file_tools() {
+  const Parameter path{"path", "string", "In the machine; a relative one starts at /workspace", true};
+  return {
+      {.name = "read_file",
+       .kind = "read",
+       .description = "Reads a text file, or looks at an image or a PDF.",
+       .parameters = {path, {"offset", "integer", "The first line, from 1"}, {"limit", "integer", "How many lines"}},
+       .run = read_file},
+      {.name = "write_file",
+       .kind = "edit",
+       .description = "Makes or replaces a file, and the folders that it is in.",
+       .parameters = {path, {"content", "string", "All of its text", true}},
+       .run = write_file,
+       .preview = [](Peek input) { return std::vector{diff_of(input, "", "content")}; }},
+      {.name = "edit_file",
+       .kind = "edit",
+       .description = "Replaces one exact piece of a file's text.",
+       .parameters = {path,
+                      {"old_text", "string", "It must be in the file exactly once", true},
+                      {"new_text", "string", "What takes its place", true},
+                      {"all", "boolean", "Replace it wherever it is"}},
+       .run = edit_file,
+       .preview = [](Peek input) { return std::vector{diff_of(input, "old_text", "new_text")}; }},
+      {.name = "send_file",
+       .kind = "read",
+       .description = "Hands a file of up to 32 MiB to the user, who cannot see the machine. It outlives the machine.",
+       .parameters = {path},
+       .run = send_file}};
+}
+
+}  // namespace roost::agent

@@ -1,0 +1,29 @@
+#include "api/agent_routes.hpp"
+
+namespace roost::api {
+
+void add_model_routes(Router& router, model::Models& models) {
+  using model::Model;
+
+  router.add("GET", "/models", "List models, the default first; no route gives a key")
+      .reply([&](Call& call) -> Task<store::Page<Model>> {
+        co_return store::Page<Model>{co_await models.list(call.caller.user)};
+      });
+
+  router.add("PUT", "/models/{name}", "Add a model, or replace one")
+      .takes<model::ModelRequest>()
+      .reply([&](Call& call) -> Task<Model> {
+        co_return co_await models.add(call.caller, call.path.at("name"), co_await call.body<model::ModelRequest>());
+      });
+
+  router.add("POST", "/models/{name}/default", "Make it the default").reply([&](Call& call) {
+    return models.make_default(call.caller.user, call.path.at("name"));
+  });
+
+  router.add("DELETE", "/models/{name}", "Remove a model and its key").reply([&](Call& call) -> Task<Nothing> {
+    co_await models.remove(call.caller.user, call.path.at("name"));
+    co_return Nothing{};
+  });
+}
+
+}  // namespace roost::api

@@ -1,0 +1,4 @@
+roost_folder(model
+  SOURCES anthropic.cpp client.cpp failure.cpp models.cpp openai.cpp
+  USES gateway
+  TESTS failure_test.cpp)

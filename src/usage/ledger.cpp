@@ -1,0 +1,105 @@
+#include "usage/ledger.hpp"
+
+#include <cmath>
+
+#include "base/log.hpp"
+
+namespace roost::usage {
+
+using store::Transaction;
+
+Reading Ledger::Tally::finish() {
+  if (std::exchange(is_finished_, true)) return {};
+  auto reading = meter.finish();
+  reading.model = printable(reading.model.empty() ? model_ : reading.model, 200);
+  if (reading.is_reported || !model_.empty()) {
+    ledger_.queue_.emplace_back(payer_, reading);
+    ledger_.has_work_.notify();
+  }
+  return reading;
+}
+
+store::Schema Ledger::schema() {
+  return {"usage", {R"(
+    -- `cost` is in billionths of a US dollar, and null for a call that could not be priced.
+    CREATE TABLE model_calls (
+      owner_id TEXT NOT NULL REFERENCES users (id),
+      time BIGINT NOT NULL,
+      session_id TEXT,
+      machine_id TEXT,
+      model TEXT NOT NULL,
+      input BIGINT NOT NULL,
+      output BIGINT NOT NULL,
+      cache_read BIGINT NOT NULL,
+      cache_write BIGINT NOT NULL,
+      cost BIGINT);
+    CREATE INDEX model_calls_by_age ON model_calls (owner_id, time);
+
+    CREATE TABLE prices (
+      model TEXT PRIMARY KEY,
+      owner_id TEXT NOT NULL REFERENCES users (id),
+      price TEXT NOT NULL);
+  )"}};
+}
+
+Task<> Ledger::run() {
+  while (true) {
+    while (queue_.empty()) co_await has_work_.wait();
+    // So that a charge does not take the database from the step that its reply leads to.
+    co_await sleep_for(20ms);
+    try {
+      co_await flush();
+      continue;
+    } catch (const Error& error) {
+      log::warn("usage waits until it can be recorded: {}", error.what());
+    }
+    co_await sleep_for(5s);
+  }
+}
+
+Task<> Ledger::flush() {
+  const auto turn = co_await flushing_.lock();
+  if (queue_.empty()) co_return;
+  const auto batch = queue_;
+  co_await database_.write([&](Transaction& sql) {
+    for (const auto& [payer, reading] : batch) record(sql, payer, reading);
+    sql.after_commit([&] { queue_.erase(queue_.begin(), queue_.begin() + std::ssize(batch)); });
+  });
+}
+
+void Ledger::record(Transaction& sql, const Payer& payer, const Reading& reading) const {
+  Charge charge{reading, reading.model};
+  std::optional<std::int64_t> billionths;
+  if (const auto cost = Prices::cost_of(sql, reading)) {
+    billionths = std::llround(std::min(*cost, 1e6) * 1e9);
+    charge.cost = static_cast<double>(*billionths) / 1e9;
+  }
+  sql.execute(
+      "INSERT INTO model_calls (owner_id, time, session_id, machine_id, model, input, output, cache_read, cache_write,"
+      " cost) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      payer.owner, now(), observer_(sql, payer, charge), payer.machine, charge.model, charge.input, charge.output,
+      charge.cache_read, charge.cache_write, billionths);
+}
+
+Task<std::vector<Total>> Ledger::totals(UserId owner, std::optional<SessionId> session, Time since) {
+  co_await flush();
+  const auto rows = co_await database_.read([&](Transaction& sql) {
+    return sql.query(
+        "SELECT model, COUNT(*), COUNT(*) - COUNT(cost), CAST(SUM(input) AS BIGINT), CAST(SUM(output) AS BIGINT),"
+        " CAST(SUM(cache_read) AS BIGINT), CAST(SUM(cache_write) AS BIGINT), CAST(SUM(cost) AS BIGINT)"
+        " FROM model_calls WHERE owner_id = ? AND time >= ? AND COALESCE(session_id, '') = COALESCE(?, session_id, '')"
+        " GROUP BY model ORDER BY model",
+        owner, since, session);
+  });
+  std::vector<Total> totals;
+  for (const auto& row : rows) {
+    auto& one = totals.emplace_back();
+    std::optional<std::int64_t> billionths;
+    row.read(one.model, one.calls, one.unpriced_calls, one.input, one.output, one.cache_read, one.cache_write,
+             billionths);
+    if (billionths) one.cost = static_cast<double>(*billionths) / 1e9;
+  }
+  co_return totals;
+}
+
+}  // namespace roost::usage

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "usage/prices.hpp"
+
+namespace roost::usage {
+
+/// Whom a call to a model is for.
+struct Payer {
+  UserId owner;
+  std::optional<MachineId> machine;
+  std::optional<SessionId> session;
+};
+
+/// The fields of a `usage` event.
+struct Charge : Tokens {
+  std::string model;
+  std::optional<double> cost;
+};
+BOOST_DESCRIBE_STRUCT(Charge, (Tokens), (model, cost))
+
+struct Total : Charge {
+  std::int64_t calls = 0;
+  std::int64_t unpriced_calls = 0;  ///< Those that `cost` leaves out.
+};
+BOOST_DESCRIBE_STRUCT(Total, (Charge), (calls, unpriced_calls))
+
+/// A row for each call to a model. The rows outlive their sessions.
+class Ledger {
+ public:
+  /// Hears of each charge in the transaction that records it, and gives the session that it belongs to.
+  using Observer = std::function<std::optional<SessionId>(store::Transaction&, const Payer&, const Charge&)>;
+
+  /// One reply that is being read. It is charged when this is destroyed, so a stream that is cut short counts too.
+  class Tally {
+   public:
+    /// A reply that says nothing of its usage is charged only if `model` says that it is from one.
+    Tally(Ledger& ledger, Payer payer, std::string model)
+        : ledger_(ledger), payer_(std::move(payer)), model_(std::move(model)) {}
+    Tally(const Tally&) = delete;
+    Tally& operator=(const Tally&) = delete;
+    ~Tally() { finish(); }
+
+    /// Ends it early.
+    Reading finish();
+
+    Meter meter;
+
+   private:
+    Ledger& ledger_;
+    Payer payer_;
+    std::string model_;
+    bool is_finished_ = false;
+  };
+
+  static store::Schema schema();
+
+  Ledger(store::Database& database, Observer observer) : database_(database), observer_(std::move(observer)) {}
+
+  /// Writes charges as they come, until it is cancelled.
+  Task<> run();
+  Task<> flush();
+
+  /// By model.
+  Task<std::vector<Total>> totals(UserId owner, std::optional<SessionId> session, Time since);
+
+ private:
+  void record(store::Transaction& sql, const Payer& payer, const Reading& reading) const;
+
+  store::Database& database_;
+  Observer observer_;
+  std::vector<std::pair<Payer, Reading>> queue_;
+  Condition has_work_;
+  Mutex flushing_;
+};
+
+}  // namespace roost::usage

@@ -1,0 +1,64 @@
+#include "usage/prices.hpp"
+
+namespace roost::usage {
+namespace {
+
+using store::Transaction;
+
+std::optional<Price> find(Transaction& sql, const std::string& model) {
+  const std::array<std::string_view, 2> names{model, undated(model)};
+  for (const auto name : names) {
+    if (const auto row = sql.query_one("SELECT price FROM prices WHERE model = ?", name)) return row->get<Price>(0);
+  }
+  for (const auto name : names) {
+    if (const auto found = list_prices().find(name); found != list_prices().end()) return found->second;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Task<PriceInfo> Prices::set(UserId administrator, std::string model, Price price) {
+  if (model.empty() || model != printable(model, 200)) fail(ErrorKind::invalid, "that cannot be a model's id");
+  for (const double rate : {price.input, price.output, price.cache_read.value_or(0), price.cache_write.value_or(0)}) {
+    if (rate < 0 || rate > 100'000) fail(ErrorKind::invalid, "a price is from 0 to 100000 dollars a million tokens");
+  }
+  co_await database_.write([&](Transaction& sql) {
+    sql.execute("DELETE FROM prices WHERE model = ?", model);
+    sql.execute("INSERT INTO prices (model, owner_id, price) VALUES (?, ?, ?)", model, administrator, price);
+  });
+  co_return PriceInfo{price, model};
+}
+
+Task<> Prices::remove(std::string model) {
+  model = printable(model, 200);
+  if (co_await database_.write(
+          [&](Transaction& sql) { return sql.execute("DELETE FROM prices WHERE model = ?", model); }))
+    co_return;
+  fail(ErrorKind::not_found, "no price was set for '{}'{}", model,
+       list_prices().contains(model) ? "; it has a built-in one, which `roost price set` overrides" : "");
+}
+
+Task<std::vector<PriceInfo>> Prices::list() const {
+  std::map<std::string, PriceInfo> table;
+  for (const auto& [model, price] : list_prices()) table[model] = {price, model, true};
+  for (const auto& row :
+       co_await database_.read([](Transaction& sql) { return sql.query("SELECT model, price FROM prices"); })) {
+    table[row.get<std::string>(0)] = {row.get<Price>(1), row.get<std::string>(0)};
+  }
+  std::vector<PriceInfo> prices;
+  prices.reserve(table.size());
+  for (auto& [model, price] : table) prices.push_back(std::move(price));
+  co_return prices;
+}
+
+std::optional<double> Prices::cost_of(Transaction& sql, const Reading& reading) {
+  const auto price = reading.is_reported ? find(sql, reading.model) : std::nullopt;
+  if (!price) return std::nullopt;
+  const auto dollars = [](std::int64_t tokens, double rate) { return static_cast<double>(tokens) * rate / 1e6; };
+  return dollars(reading.input, price->input) + dollars(reading.output, price->output) +
+         dollars(reading.cache_read, price->cache_read.value_or(price->input)) +
+         dollars(reading.cache_write, price->cache_write.value_or(price->input));
+}
+
+}  // namespace roost::usage
