@@ -14,26 +14,24 @@ import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SOURCES = ROOT / "src"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "roost" / "clang-tidy"
 TIDY = "clang-tidy-19"
+PLUG_IN = Path(__file__).with_name("tidy_scope.cpp")
 
 
 def compile_flags(builds: list[Path]) -> dict[Path, list[str]]:
-    """For each source file, from the first build that has it; without precompiled headers."""
+    """For each source file, from the first build that has it."""
     flags: dict[Path, list[str]] = {}
     for build in builds:
         for entry in json.loads((build / "compile_commands.json").read_text()):
             file = Path(entry["file"])
             if file.is_relative_to(SOURCES):
                 words = shlex.split(entry["command"])
-                kept = [word for word in words if word.startswith(("-D", "-std="))]
-                kept += [f"-isystem{path}" for flag, path in pairwise(words) if flag == "-isystem"]
-                flags.setdefault(file, kept)
+                flags.setdefault(file, words[1 : words.index("-o")])
     return flags
 
 
@@ -41,13 +39,23 @@ def compile_flags(builds: list[Path]) -> dict[Path, list[str]]:
 def included_by(file: Path) -> frozenset[Path]:
     """The file and the project's headers that it reaches."""
     found = {file}
-    for name in re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE):
+    for name in re.findall(r'^#include "(.+\.hpp)"', file.read_text(), re.MULTILINE):
         header = SOURCES / name if (SOURCES / name).exists() else file.parent / name
         found |= included_by(header)
     return frozenset(found)
 
 
-def passes(file: Path, flags: list[str], setup: bytes) -> bool:
+def build_plug_in(setup: bytes) -> Path:
+    library = CACHE / f"{hashlib.sha256(setup).hexdigest()}.so"
+    if not library.exists():
+        partial = library.with_suffix(f".{os.getpid()}")
+        headers = "/usr/lib/llvm-19/include"
+        subprocess.run(["clang++-19", "-shared", "-fPIC", "-isystem", headers, PLUG_IN, "-o", partial], check=True)
+        partial.rename(library)
+    return library
+
+
+def passes(file: Path, flags: list[str], setup: bytes, plug_in: Path) -> bool:
     digest = hashlib.sha256(setup + " ".join(flags).replace(str(ROOT), "").encode())
     for part in sorted(included_by(file)):
         digest.update(part.read_bytes())
@@ -55,7 +63,7 @@ def passes(file: Path, flags: list[str], setup: bytes) -> bool:
     if mark.exists():
         return True
 
-    command = [TIDY, "--quiet", str(file), "--", f"-I{SOURCES}", *flags]
+    command = [TIDY, "--quiet", f"--load={plug_in}", "--checks=roost-*", str(file), "--", f"-I{SOURCES}", *flags]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, file=sys.stderr)
@@ -72,10 +80,11 @@ def main() -> int:
     arguments = parser.parse_args()
 
     CACHE.mkdir(parents=True, exist_ok=True)
-    setup = subprocess.check_output([TIDY, "--version"]) + (ROOT / ".clang-tidy").read_bytes()
+    setup = subprocess.check_output([TIDY, "--version"]) + (ROOT / ".clang-tidy").read_bytes() + PLUG_IN.read_bytes()
+    plug_in = build_plug_in(setup)
     with ThreadPoolExecutor(arguments.jobs) as pool:
         files = compile_flags(arguments.builds).items()
-        results = list(pool.map(lambda item: passes(item[0], item[1], setup), files))
+        results = list(pool.map(lambda item: passes(item[0], item[1], setup, plug_in), files))
     return 0 if all(results) else 1
 
 
