@@ -54,27 +54,35 @@ def test_another_user_sees_nothing_of_mine(quick):
     flow |= {"token_url": "https://a.test/", "authorize_url": "https://a.test/"}
     authorization = quick.api("POST", "/authorizations", flow)["id"]
     token = quick.json("token", "create")["id"]
+    file = quick.api("POST", f"/sessions/{session}/files?name=a.txt", b"mine")["id"]
+    schedule = quick.json("schedule", "add", session, "true", "--in", "1d")["id"]
+    webhook = quick.json("webhook", "add", session)["id"]
+    quick.run("model", "add", "mine", "--api", "openai", "--url", "http://127.0.0.1:9")
     with contextlib.closing(sqlite3.connect(quick.home / "roost.db")) as database, database:
         database.execute("INSERT INTO users VALUES ('u_000000000000', 'other', 'member', 0)")
         row = ("t_000000000000", "u_000000000000", "", hashlib.sha256(b"other").hexdigest(), 0, 0)
         database.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?)", row)
 
     other = {"Authorization": "Bearer other"}
-    ids = {"sessions": session, "machines": machine, "tokens": token}
+    ids = {"sessions": session, "machines": machine, "tokens": token, "schedules": schedule, "webhooks": webhook}
     ids |= {"egress": rule, "approvals": approval, "authorizations": authorization}
-    for path in ("/egress/rules", "/approvals", "/secrets", "/audit"):
+    for path in ("/egress/rules", "/approvals", "/secrets", "/audit", "/models", "/schedules", "/webhooks"):
         assert quick.api("GET", path, headers=other)["items"] == []
     for method, path, body in (
         ("DELETE", "/secrets/TOKEN", None),
+        ("DELETE", "/models/mine", None),
+        ("POST", "/schedules", {"session": session, "text": "true", "delay": 60}),
+        ("POST", "/webhooks", {"session": session}),
         ("POST", "/egress/rules", {"host": "a.test", "machine": machine}),
         ("PUT", "/egress/level", {"level": "public", "machine": machine}),
     ):
         assert quick.request(method, path, body, other).status == 404
     for method, path in routes(quick):
         if "{id}" in path:
-            target = path.format(id=ids[path.split("/")[1]], command="c_000000000000") + "?path=."
+            target = path.format(id=ids[path.split("/")[1]], command="c_000000000000", file=file) + "?path=."
             body = {"argv": ["true"]} if path.endswith("commands") else None
-            assert quick.request(method, target, body, other).status == 404, (method, path)
+            is_delivery = (method, path) == ("POST", "/webhooks/{id}")
+            assert quick.request(method, target, body, other).status == (401 if is_delivery else 404), (method, path)
     assert (
         quick.api("GET", "/sessions", headers=other)["items"]
         == quick.api("GET", "/machines", headers=other)["items"]

@@ -161,18 +161,12 @@ def test_the_input_line_stays_below_the_output_and_messages_queue(quick, model):
         window.expect("Fourth.")
         window.type("\x1b[A" * 7)
         window.footer("idle", "> Before")
+        shown = "".join(window.lines()[:-2])
         window.type("\x03")
     said = ["Before", "Go", "<é-日本>", "one\ntwo\n␛three", "/review it"]
     assert [event["text"] for event in quick.events(session) if event.get("role") == "user"] == said
-    shown = "".join(window.lines())
-    assert [shown.count(text) for text in ("Earlier.", long, "Second.", "idle", "working", "tall")] == [
-        1,
-        1,
-        1,
-        0,
-        0,
-        0,
-    ]
+    assert [shown.count(text) for text in ("Earlier.", long, "Second.")] == [1, 1, 1]
+    assert not re.search("idle|working|tall", shown)
     assert not re.search(r"\x1b\[\d+m", window.screen)
 
 

@@ -9,7 +9,7 @@ namespace roost::agent {
 store::Schema Roster::schema() {
   return {"agent", {R"(
     CREATE TABLE profiles (
-      owner_id TEXT PRIMARY KEY REFERENCES users (id),
+      owner_id TEXT NOT NULL PRIMARY KEY REFERENCES users (id),
       profile TEXT NOT NULL);
 
     -- All that a resident agent's session knows of its harness.
