@@ -1,4 +1,5 @@
 #include "api/command_record.hpp"
+#include "api/departure.hpp"
 #include "api/routes.hpp"
 #include "base/digest.hpp"
 #include "machine/command.hpp"
@@ -34,15 +35,6 @@ Task<> stream_output(std::shared_ptr<Command> command, machine::Spec spec, ByteS
     co_await client.write(encode(record) + "\n");
     co_await command->acknowledge(record.offset);
   }
-}
-
-/// For a call that can wait for long: for a command that does not read, or a machine that someone paused.
-Task<> while_client_waits(Call& call, Task<> task) {
-  const auto notice_departure = [&]() -> Task<> {
-    co_await call.request.until_client_leaves();
-    fail(ErrorKind::disconnected, "the client left");
-  };
-  co_await race(std::move(task), notice_departure());
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "api/agent_routes.hpp"
+#include "api/departure.hpp"
 
 namespace roost::api {
 namespace {
@@ -21,8 +22,11 @@ void add_tool_routes(Router& router, agent::ToolServers& servers) {
   router.add("PUT", "/tool-servers/{name}", "Add or replace an MCP server, once it has listed its tools")
       .takes<agent::ToolServerRequest>()
       .reply([&](Call& call) -> Task<ToolServerInfo> {
-        co_return co_await servers.add(call.caller, call.path.at("name"),
-                                       co_await call.body<agent::ToolServerRequest>());
+        const auto request = co_await call.body<agent::ToolServerRequest>();
+        ToolServerInfo added;
+        const auto add = [&]() -> Task<> { added = co_await servers.add(call.caller, call.path.at("name"), request); };
+        co_await while_client_waits(call, add());
+        co_return added;
       });
 
   router.add("POST", "/tool-servers/{name}/refresh", "Ask it for its tools again").reply([&](Call& call) {

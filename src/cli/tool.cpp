@@ -54,7 +54,7 @@ std::vector<Option> command_options() {
 JsonObject describe_server(const Invocation& invocation) {
   if (invocation.has("--url") == invocation.has("COMMAND"))
     fail(ErrorKind::invalid, "give either --url URL, or the server's command after --");
-  auto wanted = invocation.texts({"url", "rule", "setup"});
+  auto wanted = invocation.texts({"url", "rule", "setup", "timeout"});
   if (invocation.has("--url")) {
     refuse(invocation, command_options(), "a command");
     auto headers = pairs_of(invocation, "--header", ':', "'Name: text'");
@@ -123,6 +123,7 @@ void add_tool_commands(std::vector<Command>& commands) {
   std::vector<Option> options{{"NAME", "Its tools are named NAME__TOOL"},
                               {"[COMMAND...]", "After --: a stdio server, which gets a machine of its own"},
                               {"--rule RULE", "allow, ask or deny, for its tools [ask]"},
+                              {"--timeout TIME", "How long one call may take [10m]"},
                               {"--url URL", "A streamable HTTP server"}};
   for (const auto& more : {url_options(), command_options()}) options.insert(options.end(), more.begin(), more.end());
   const Option server{"NAME", "From `roost tool servers`"};

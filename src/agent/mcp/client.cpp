@@ -4,7 +4,6 @@ namespace roost::agent {
 namespace {
 
 constexpr Duration greeting_patience = 5min;
-constexpr Duration request_patience = 10min;
 
 Json result_of(const Json& response) {
   const auto error = Peek(response)["error"];
@@ -13,6 +12,17 @@ Json result_of(const Json& response) {
 }
 
 }  // namespace
+
+std::optional<Json> reply_to(Peek message) {
+  if (!message["method"] || !message["id"]) return std::nullopt;
+  JsonObject reply{{"jsonrpc", "2.0"}, {"id", message["id"].json()}};
+  if (message["method"] == "ping") {
+    reply["result"] = JsonObject();
+  } else {
+    reply["error"] = JsonObject{{"code", -32601}, {"message", "Method not found"}};
+  }
+  return reply;
+}
 
 Json McpClient::message_for(const std::string& method, const JsonObject& parameters) {
   return JsonObject{{"jsonrpc", "2.0"}, {"id", ++last_id_}, {"method", method}, {"params", parameters}};
@@ -33,13 +43,13 @@ Task<> McpClient::greet() {
   is_greeted = true;
 }
 
-Task<Json> McpClient::request(std::string method, JsonObject parameters) {
+Task<Json> McpClient::request(std::string method, JsonObject parameters, Duration patience) {
   for (int tries = 0; tries < 2; ++tries) {
     auto turn = co_await turn_.lock();
     if (co_await transport_->connect()) co_await within(greeting_patience, "the tool server's start", greet());
     if (transport_->is_parallel()) turn.reset();
-    const auto response = co_await within(request_patience, "the tool server's answer",
-                                          transport_->exchange(message_for(method, parameters)));
+    const auto response =
+        co_await within(patience, "the tool server's answer", transport_->exchange(message_for(method, parameters)));
     if (response) co_return result_of(*response);
   }
   fail(ErrorKind::unavailable, "the tool server keeps forgetting its session");

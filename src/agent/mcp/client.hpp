@@ -26,6 +26,9 @@ class Transport {
   virtual bool is_parallel() const = 0;
 };
 
+/// What to send back, if a message from the server is a request of its own.
+std::optional<Json> reply_to(Peek message);
+
 struct HttpEndpoint {
   UserId owner;
   std::string url;
@@ -49,7 +52,7 @@ class McpClient {
   explicit McpClient(std::unique_ptr<Transport> transport) : transport_(std::move(transport)) {}
 
   /// Gives the result. Throws `invalid` for an error that the server answers with.
-  Task<Json> request(std::string method, JsonObject parameters);
+  Task<Json> request(std::string method, JsonObject parameters, Duration patience = 5min);
 
  private:
   Task<> greet();

@@ -44,7 +44,7 @@ class HttpTransport final : public Transport {
       const auto body = call->scrubbed(co_await read_all(*call, mebibytes(1)));
       fail(ErrorKind::unavailable, "the tool server answered {}: {}", head.status, printable(trim(body), 300));
     }
-    if (!Peek(message)["id"]) co_return Json();
+    if (!Peek(message)["id"] || !Peek(message)["method"]) co_return Json();
 
     auto response = co_await read_response(*call, message.at("id"));
     if (Peek(message)["method"] == "initialize") {
@@ -76,13 +76,15 @@ class HttpTransport final : public Transport {
     co_return text;
   }
 
-  static Task<Json> read_response(gateway::Outbound::Call& call, Json id) {
+  Task<Json> read_response(gateway::Outbound::Call& call, Json id) {
     const auto parse = [&](const std::string& text) { return try_parse_json(call.scrubbed(text)).value_or(nullptr); };
     const auto answers = [&](const Json& json) { return Peek(json)["id"].json() == id && !Peek(json)["method"]; };
     if (call.head().headers.find("Content-Type").value_or("").starts_with("text/event-stream")) {
       http::LineReader lines(call);
       while (const auto data = co_await lines.next_event()) {
-        if (auto json = parse(*data); answers(json)) co_return json;
+        auto json = parse(*data);
+        if (answers(json)) co_return json;
+        if (const auto reply = reply_to(Peek(json))) co_await exchange(*reply);
       }
     } else if (auto json = parse(co_await read_all(call, mebibytes(16))); answers(json)) {
       co_return json;

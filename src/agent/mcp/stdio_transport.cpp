@@ -8,6 +8,26 @@ namespace {
 
 constexpr std::size_t longest_line = 16 << 20;
 
+std::string with_stand_ins(std::string text, const machine::Environment& stand_ins) {
+  for (const auto& [name, stand_in] : stand_ins) text = replace_all(std::move(text), "${" + name + "}", stand_in);
+  const auto at = text.find("${");
+  if (at == std::string::npos) return text;
+  fail(ErrorKind::invalid, "there is no secret '{0}'; `roost secret set {0} --host HOST` stores one",
+       printable(text.substr(at + 2, text.find('}', at) - at - 2), 70));
+}
+
+/// Takes the whole lines out of `text`. Many servers print their logs among their messages.
+std::vector<Json> take_messages(std::string& text) {
+  std::vector<Json> messages;
+  std::size_t start = 0;
+  for (std::size_t end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1) {
+    const auto line = trim(std::string_view(text).substr(start, end - start));
+    if (auto json = line.starts_with('{') ? try_parse_json(line) : std::nullopt) messages.push_back(std::move(*json));
+  }
+  text.erase(0, start);
+  return messages;
+}
+
 class StdioTransport final : public Transport {
  public:
   explicit StdioTransport(StdioProgram program) : program_(std::move(program)) {}
@@ -28,9 +48,8 @@ class StdioTransport final : public Transport {
                            .environment = program_.environment,
                            .input = true,
                            .overflow = wire::Overflow::block};
-    for (const auto& [name, stand_in] : machine->environment(access.boot)) {
-      for (auto& entry : spec.environment) entry.second = replace_all(entry.second, "${" + name + "}", stand_in);
-    }
+    const auto stand_ins = machine->environment(access.boot);
+    for (auto& [name, text] : spec.environment) text = with_stand_ins(text, stand_ins);
     co_await machine::Command(machine, next.command, next.boot).start(spec);
     process_ = std::move(next);
     co_return true;
@@ -79,20 +98,13 @@ class StdioTransport final : public Transport {
   static Task<Json> receive(machine::Command& command, Process& process, Json id) {
     std::string complaints;
     while (true) {
-      for (std::size_t end = 0; (end = process.pending.find('\n')) != std::string::npos;) {
-        const auto json = try_parse_json(std::string_view(process.pending).substr(0, end)).value_or(nullptr);
-        process.pending.erase(0, end + 1);
+      std::optional<Json> response;
+      for (const auto& json : take_messages(process.pending)) {
         const Peek message(json);
-        if (!message["method"] && message["id"].json() == id) co_return json;
-        if (!message["method"] || !message["id"]) continue;
-        JsonObject reply{{"jsonrpc", "2.0"}, {"id", message["id"].json()}};
-        if (message["method"] == "ping") {
-          reply["result"] = JsonObject();
-        } else {
-          reply["error"] = JsonObject{{"code", -32601}, {"message", "Method not found"}};
-        }
-        co_await send(command, process, reply);
+        if (!message["method"] && message["id"].json() == id) response = json;
+        if (const auto reply = reply_to(message)) co_await send(command, process, *reply);
       }
+      if (response) co_return std::move(*response);
       if (process.pending.size() > longest_line)
         fail(ErrorKind::protocol, "the tool server printed a line of over 16M");
 

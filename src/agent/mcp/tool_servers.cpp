@@ -29,6 +29,7 @@ struct ToolServers::Live {
   UserId owner;
   Record record;
   bool is_stored = false;
+  bool is_retired = false;  ///< Calls that were waiting for it may still hold it.
   std::optional<McpClient> client;
 };
 
@@ -48,12 +49,14 @@ std::string full_name(const std::string& server, const std::string& tool) {
 
 void validate(const std::string& name, const ToolServerRequest& request) {
   if (name.empty() || name.size() > 30 || name.find_first_not_of(plain_letters) != std::string::npos ||
-      name.find("__") != std::string::npos) {
-    fail(ErrorKind::invalid, "'{}' cannot name a tool server: use up to 30 letters, digits, '-' and single '_'",
+      (name + "_").find("__") != std::string::npos) {
+    fail(ErrorKind::invalid,
+         "'{}' cannot name a tool server: use up to 30 letters, digits, '-' and single '_' between them",
          printable(name, 40));
   }
   if (request.url.has_value() == !request.command.empty())
     fail(ErrorKind::invalid, "a tool server has a url or a command, and not both");
+  if (request.timeout < 1s || request.timeout > 24h) fail(ErrorKind::invalid, "timeout must be from 1s to 24h");
   if (request.url) gateway::require_safe_url(*request.url, "url", true);
   if (request.url ? request.setup || !request.env.empty() : !request.headers.empty()) {
     fail(ErrorKind::invalid, "headers go with a url, and env and setup with a command");
@@ -142,6 +145,7 @@ Task<std::shared_ptr<ToolServers::Live>> ToolServers::live(UserId owner, std::st
 }
 
 Task<std::shared_ptr<machine::Machine>> ToolServers::prepare_machine(Live& live) {
+  if (live.is_retired) fail(ErrorKind::gone, "the tool server was removed or replaced");
   auto& record = live.record;
   if (auto machine = record.machine ? machines_.find(live.owner, *record.machine) : nullptr) {
     co_await machine->stop("its tool server starts anew");
@@ -158,7 +162,7 @@ Task<std::shared_ptr<machine::Machine>> ToolServers::prepare_machine(Live& live)
     record.machine = machine->record().id;
   };
   const auto keep_or_remove = [&]() -> Task<> {
-    if (record.machine != machine->record().id)
+    if (record.machine != machine->record().id || live.is_retired)
       co_return co_await machine->remove("its tool server could not be set up");
     if (!live.is_stored) co_return;
     co_await database_.write([&](Transaction& sql) {
@@ -169,6 +173,10 @@ Task<std::shared_ptr<machine::Machine>> ToolServers::prepare_machine(Live& live)
   };
   co_await finally(set_up(), keep_or_remove());
   co_return machine;
+}
+
+void ToolServers::retire(const UserId& owner, const std::string& name) {
+  if (const auto entry = live_.extract({owner, name})) entry.mapped()->is_retired = true;
 }
 
 Task<> ToolServers::remove_machine(UserId owner, std::optional<MachineId> id) {
@@ -191,6 +199,7 @@ Task<ToolServerInfo> ToolServers::add(identity::Caller caller, std::string name,
       identity::AuditLog::append(sql, owner,
                                  {.type = "policy", .decision = "added", .rule = "the tool server " + name});
       sql.after_commit([&] {
+        retire(owner, name);
         made->is_stored = true;
         live_[{owner, name}] = made;
       });
@@ -222,7 +231,7 @@ Task<> ToolServers::remove(UserId owner, std::string name) {
                                {.type = "policy", .decision = "removed", .rule = "the tool server " + name});
     return old;
   });
-  live_.erase({owner, name});
+  retire(owner, name);
   co_await remove_machine(owner, record.machine);
 }
 
@@ -266,7 +275,8 @@ Task<> ToolServers::set_rule(UserId owner, std::string name, ToolRule rule) {
 
 Task<Json> ToolServers::call(UserId owner, ToolInfo tool, Json arguments) {
   const auto server = co_await live(owner, tool.server);
-  co_return co_await server->client->request("tools/call", {{"name", tool.own_name}, {"arguments", arguments}});
+  co_return co_await server->client->request("tools/call", {{"name", tool.own_name}, {"arguments", arguments}},
+                                             server->record.request.timeout);
 }
 
 }  // namespace roost::agent

@@ -16,8 +16,9 @@ struct ToolServerRequest {
   std::optional<std::string> setup;  ///< Runs once in its new machine, to install it.
   machine::Spec machine;
   ToolRule rule = ToolRule::ask;  ///< For each tool that has none of its own.
+  Duration timeout = 10min;       ///< For one call.
 };
-BOOST_DESCRIBE_STRUCT(ToolServerRequest, (), (url, headers, command, env, setup, machine, rule))
+BOOST_DESCRIBE_STRUCT(ToolServerRequest, (), (url, headers, command, env, setup, machine, rule, timeout))
 
 struct ToolServerInfo {
   std::string name;
@@ -68,6 +69,7 @@ class ToolServers {
   std::shared_ptr<Live> connect(const UserId& owner, const Record& record);
   Task<std::shared_ptr<Live>> live(UserId owner, std::string name);
   Task<std::shared_ptr<machine::Machine>> prepare_machine(Live& live);
+  void retire(const UserId& owner, const std::string& name);
   Task<> remove_machine(UserId owner, std::optional<MachineId> id);
 
   store::Database& database_;
