@@ -12,7 +12,7 @@ Reading Ledger::Tally::finish() {
   if (std::exchange(is_finished_, true)) return {};
   auto reading = meter.finish();
   reading.model = printable(reading.model.empty() ? model_ : reading.model, 200);
-  if (reading.is_reported || !model_.empty()) {
+  if (reading.is_reported || !reading.model.empty()) {
     ledger_.queue_.emplace_back(payer_, reading);
     ledger_.has_work_.notify();
   }
