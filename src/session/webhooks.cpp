@@ -67,12 +67,20 @@ Task<Receipt> Webhooks::deliver(std::string id, Delivery delivery) {
   if (row->get<std::int64_t>(2) >= most_queued)
     fail(ErrorKind::busy, "{} messages already wait in its session", most_queued);
 
+  const auto owner = row->get<UserId>(0);
   const auto webhook = row->get<Webhook>(1);
   const auto source = "webhook " + id;
   const auto key = source + " " + delivery.key.value_or(random_name(26));
   const auto json = try_parse_json(delivery.body).value_or(nullptr);
   NewMessage message{webhook.text.value_or(Peek(json)["text"].text()), {}, source};
-  if (message.text.empty()) message.text = to_utf8(delivery.body);
+  if (message.text.empty()) {
+    // A service's payload holds what strangers wrote, and a shell would run it.
+    if ((co_await sessions_.get(owner, *webhook.session)).agent == "shell") {
+      fail(ErrorKind::invalid,
+           "a shell session takes {{\"text\": COMMAND}}; a webhook made with --text gets any body, as a file");
+    }
+    message.text = to_utf8(delivery.body);
+  }
   if (webhook.text && !delivery.body.empty()) {
     // Named by the delivery, so that a repeat of it is the same message.
     const auto file = FileId::parse("f_" + sha256(key + sha256(delivery.body)).substr(0, 12));
@@ -80,7 +88,7 @@ Task<Receipt> Webhooks::deliver(std::string id, Delivery delivery) {
                                          delivery.body);
     message.files = {file};
   }
-  co_return co_await sessions_.post(row->get<UserId>(0), *webhook.session, message, key);
+  co_return co_await sessions_.post(owner, *webhook.session, message, key);
 }
 
 }  // namespace roost::session
