@@ -62,6 +62,13 @@ std::shared_ptr<machine::Machine> require_machine(const Workplace& place) {
   fail(ErrorKind::conflict, "the session has no machine now, and so no files");
 }
 
+std::string complaint_in(Peek reply) {
+  auto text = reply["message"].text();
+  for (const auto error : reply["errors"].items())
+    text += "; " + (error["message"] ? error["message"].text() : error["field"].text() + " is " + error["code"].text());
+  return text;
+}
+
 /// GitHub's REST API, for one repository.
 class GitHub {
  public:
@@ -98,7 +105,7 @@ class GitHub {
     const auto reply = try_parse_json(replace_all(answer.body, secret_->contents.value, "[secret]")).value_or(nullptr);
     if (answer.status / 100 == 2) co_return reply;
     fail(answer.status == 422 ? ErrorKind::conflict : ErrorKind::unavailable, "GitHub answered {}: {}", answer.status,
-         printable(trim(Peek(reply)["message"].text() + " " + Peek(reply)["errors"].first()["message"].text()), 500));
+         printable(complaint_in(Peek(reply)), 500));
   }
 
   std::string account;
@@ -144,7 +151,9 @@ Task<PullRequest> open_pull_request(const Sessions& sessions, gateway::Gateway& 
                                     PullRequestDraft draft) {
   const auto place = co_await sessions.workplace(owner, id);
   GitHub github(gateway, owner, require_repository(place));
-  const auto branch = (co_await push_branch(sessions, owner, id, draft.title)).branch;
+  const auto& branch = require_repository(place).branch;
+  // What was pushed outlasts a disposable machine.
+  if (place.machine) co_await push_branch(sessions, owner, id, draft.title);
   if (!draft.base) {
     const auto repository = co_await github.call("");
     draft.base = Peek(repository)["default_branch"].text();
