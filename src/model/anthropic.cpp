@@ -14,7 +14,9 @@ std::optional<Json> block_of(const Part& part, bool is_own) {
     case PartKind::text:
       if (trim(part.text).empty()) return std::nullopt;
       return JsonObject{{"type", "text"}, {"text", part.text}};
-    case PartKind::thought: return is_own ? try_parse_json(part.opaque) : std::nullopt;
+    case PartKind::thought:
+      // One model may be served over both APIs, and the other keeps no block here.
+      return is_own && part.opaque.starts_with('{') ? try_parse_json(part.opaque) : std::nullopt;
     case PartKind::file:
       return JsonObject{
           {"type", part.media_type.starts_with("image/") ? "image" : "document"},

@@ -64,7 +64,12 @@ std::string explain(const Model& model, const Failure& failure) {
 
 std::vector<Utterance> utterances_of(const Prompt& prompt, const Model& model) {
   std::vector<Utterance> utterances;
+  const auto is_void = [](const Part& part) {
+    return part.kind == PartKind::thought || (part.kind == PartKind::text && trim(part.text).empty());
+  };
   for (const auto& message : prompt.messages) {
+    // An empty reply cannot be sent back, and many chat templates refuse two of the user's messages in a row.
+    if (std::ranges::all_of(message.parts, is_void)) continue;
     if (utterances.empty() || utterances.back().role != message.role) {
       utterances.push_back({message.role, message.model == model.id_or_default()});
     }
@@ -92,10 +97,9 @@ Task<Reply> Client::ask(const usage::Payer& payer, const Model& model, const Pro
     const auto delay = next_delay(failure, tries);
     progress.on_failure(failure, delay);
     if (!delay) {
-      const bool is_refused = failure.status == 400 || failure.status == 422;
-      throw Error(failure.is_overflow ? ErrorKind::too_large
-                  : is_refused        ? ErrorKind::invalid
-                                      : ErrorKind::unavailable,
+      throw Error(failure.is_overflow  ? ErrorKind::too_large
+                  : failure.is_refusal ? ErrorKind::invalid
+                                       : ErrorKind::unavailable,
                   failure.text);
     }
     co_await sleep_for(*delay);

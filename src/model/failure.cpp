@@ -41,6 +41,10 @@ Failure failure_of(int status, const http::Headers& headers, std::string_view bo
   if (const auto advice = headers.find("x-should-retry")) failure.is_passing = *advice == "true";
   // Only the account's owner can cure these, though they come as 429.
   if (failure.is_overflow || mentions(body, {"insufficient_quota", "spend_limit"})) failure.is_passing = false;
+  // llama.cpp and Ollama answer 500 to an image, if their model cannot see.
+  const bool is_blind = mentions(body, {"image input"});
+  failure.is_refusal = status == 400 || status == 422 || is_blind;
+  if (is_blind) failure.is_passing = false;
   failure.retry_after = retry_after(headers);
   return failure;
 }

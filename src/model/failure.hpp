@@ -11,6 +11,7 @@ struct Failure {
   std::string text;
   bool is_passing = true;    ///< The same request may work later.
   bool is_overflow = false;  ///< The conversation does not fit.
+  bool is_refusal = false;   ///< Something else in the request is at fault.
   std::optional<Duration> retry_after;
 };
 

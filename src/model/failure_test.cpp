@@ -34,5 +34,11 @@ TEST(ModelFailure, AFullContextIsToldFromOtherErrors) {
   EXPECT_EQ(answered(502, "<html>down</html>\n").text, "<html>down</html>");
 }
 
+TEST(ModelFailure, AModelThatCannotSeeIsNotAskedAgain) {
+  const auto failure = answered(500, R"({"error": {"message": "image input is not supported"}})");
+  EXPECT_TRUE(failure.is_refusal);
+  EXPECT_FALSE(next_delay(failure, 1));
+}
+
 }  // namespace
 }  // namespace roost::model

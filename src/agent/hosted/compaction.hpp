@@ -13,8 +13,8 @@ bool is_nearly_full(const model::Prompt& prompt, const model::Model& model);
 Task<std::string> summarize(const model::Client& client, const usage::Payer& payer, const model::Model& model,
                             std::span<const model::Message> messages, const model::Progress& progress);
 
-/// Takes out what a model may refuse for ever, and so end the session: files, and thoughts signed for another prompt.
-/// Returns whether there was any.
-bool make_plain(std::vector<model::Message>& messages);
+/// Without what a model may refuse for ever, and so end the session: files, and thoughts signed for another prompt.
+/// Nothing if there is none of that.
+std::optional<std::vector<model::Message>> made_plain(std::vector<model::Message> messages);
 
 }  // namespace roost::agent

@@ -20,6 +20,8 @@ constexpr const char* introduction =
     "You are an agent who does tasks for the user, with the tools that you are given. Answer a plain question without "
     "them. Check your work before you say that it is done, and say so if it is not. Be brief.\n";
 
+constexpr const char* cut_short = "[Your reply reached your limit of output, and was cut. Take smaller steps.]";
+
 Task<model::Model> model_for(const Services& services, const Persona& persona, UserId owner, session::Options options) {
   using enum model::Api;
   return services.models.choose(std::move(owner), options.model ? options.model : persona.model,
@@ -130,18 +132,26 @@ class HostedTurn {
         join({introduction + briefing(session_), persona_.instructions, profile_.instructions}, "\n");
     model::Prompt prompt{std::string(trim(instructions)), toolbox_.describe(), journal_.messages};
     bool is_too_large = is_nearly_full(prompt, model);
+    // It takes the conversation's place only if it helps: the refusal may have had another cause.
+    std::optional<std::vector<model::Message>> plain;
     for (bool may_compact = journal_.messages.size() > 1;;) {
-      if (is_too_large && std::exchange(may_compact, false)) co_await compact(model);
+      if (is_too_large && std::exchange(may_compact, false)) {
+        co_await compact(model);
+        plain.reset();
+      }
       co_await load_files();
-      prompt.messages = journal_.messages;
+      prompt.messages = plain ? *plain : journal_.messages;
       try {
-        co_return take(co_await ask(model, prompt));
+        auto reply = co_await ask(model, prompt);
+        if (plain) journal_.replace(std::move(*plain));
+        co_return take(std::move(reply));
       } catch (const Error& error) {
         is_too_large = error.kind() == ErrorKind::too_large;
         if (is_too_large && may_compact) continue;
-        if ((!is_too_large && error.kind() != ErrorKind::invalid) || !make_plain(journal_.messages)) throw;
+        if (plain || (!is_too_large && error.kind() != ErrorKind::invalid)) throw;
+        plain = made_plain(journal_.messages);
+        if (!plain) throw;
       }
-      journal_.rewrite();
       journal_.entries.emplace_back(
           text_event("notice", "trying again, without the conversation's images, PDFs and thoughts"));
     }
@@ -207,7 +217,11 @@ class HostedTurn {
     for (const auto& part : reply.message.parts) text += part.kind == PartKind::text ? part.text : "";
     if (!trim(text).empty()) journal_.entries.emplace_back(assistant_message(text));
     journal_.messages.push_back(std::move(reply.message));
-    if (toolbox_.next_call()) return;
+    if (toolbox_.next_call()) {
+      // Or it would see only that its arguments were invalid, and write as much again.
+      if (reply.stop == model::Stop::length) journal_.messages.push_back({model::Role::user, {{.text = cut_short}}});
+      return;
+    }
 
     standing.outcome = Outcome();
     if (reply.stop == model::Stop::refusal)
@@ -230,8 +244,7 @@ class HostedTurn {
       message.parts.push_back(
           {.text = "[Go on with the user's latest request, which was]\n" + clip(request_text(), model.context / 2)});
     }
-    journal_.messages = {std::move(message)};
-    journal_.rewrite();
+    journal_.replace({std::move(message)});
     journal_.entries.emplace_back(text_event("compaction", summary));
   }
 

@@ -31,12 +31,15 @@ class Journal {
 
   Task<> load(store::Database& database);
 
-  std::vector<model::Message> messages;  ///< Change those that are stored only with rewrite().
+  std::vector<model::Message> messages;  ///< Change those that are stored only with replace().
   std::vector<session::Entry> entries;
   Standing standing;
 
-  /// The next flush stores `messages` from their start.
-  void rewrite() { stored_messages_ = 0; }
+  void replace(std::vector<model::Message> conversation) {
+    messages = std::move(conversation);
+    stored_messages_ = 0;
+  }
+
   void also(store::Work work) { works_.push_back(std::move(work)); }
 
   /// If it is cancelled, the next one makes up for it.
