@@ -12,8 +12,9 @@ std::string path_of(const Use& use) {
 }
 
 Task<std::string> download(const Use& use) {
+  const auto path = path_of(use);
   const auto [machine, access] = co_await use.wake();
-  const auto source = co_await machine::download_file(*machine, {path_of(use)});
+  const auto source = co_await machine::download_file(*machine, {path});
   co_return co_await read_all(*source, session::largest_attachment);
 }
 
@@ -25,6 +26,29 @@ Task<> upload(const Use& use, std::string_view bytes) {
 
 Task<session::Attachment> keep(const Use& use, std::string_view bytes) {
   return use.services.sessions.attachments().add(use.turn.session().id, use.id<FileId>("f_"), path_of(use), bytes);
+}
+
+/// Stored before a file is written, so that the run after a crash can tell what became of that.
+struct Change {
+  std::string before;  ///< A hash, as the next.
+  std::string after;
+  std::optional<std::string> old_text;
+};
+BOOST_DESCRIBE_STRUCT(Change, (), (before, after, old_text))
+
+/// Whether an earlier run of this call has made its change. Throws if the file does not show.
+bool is_changed_already(const Use& use, const std::string& hash) {
+  if (use.progress().is_null()) return false;
+  const auto change = from_json<Change>(use.progress());
+  if (hash != change.before && hash != change.after)
+    fail(ErrorKind::gone, "the server restarted, and something else has changed the file");
+  return hash == change.after;
+}
+
+Task<> make_change(const Use& use, Change change, std::string_view bytes) {
+  use.progress() = to_json(change);
+  co_await use.journal.flush();
+  co_await upload(use, bytes);
 }
 
 std::string lines_of(std::string_view text, std::int64_t first, std::int64_t limit) {
@@ -56,19 +80,22 @@ Task<Result> read_file(const Use& use) {
 
 Task<Result> write_file(const Use& use) {
   const auto content = use.input["content"].text();
+  Change change{.after = sha256(content)};
   try {
-    use.action.diffs.at(0).old_text = clip(co_await download(use), largest_field);
+    const auto old = co_await download(use);
+    change.before = sha256(old);
+    change.old_text = clip(old, largest_field);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_found && error.kind() != ErrorKind::too_large) throw;
   }
-  co_await upload(use, content);
+  if (!is_changed_already(use, change.before)) co_await make_change(use, change, content);
+  use.action.diffs.at(0).old_text = from_json<Change>(use.progress()).old_text;
   co_return Result{fmt::format("Wrote {} bytes.", content.size())};
 }
 
 Task<Result> edit_file(const Use& use) {
   const auto text = co_await download(use);
-  // The hash of the result is stored before it is written, so an edit that a crash repeats is not made twice.
-  if (Peek(use.progress()) == sha256(text)) co_return Result{"Edited."};
+  if (is_changed_already(use, sha256(text))) co_return Result{"Edited."};
 
   auto old_text = use.input["old_text"].text();
   auto new_text = use.input["new_text"].text();
@@ -87,9 +114,7 @@ Task<Result> edit_file(const Use& use) {
   if (places * new_text.size() > static_cast<std::size_t>(session::largest_attachment.count))
     fail(ErrorKind::too_large, "the file would grow by over 32M");
   const auto edited = replace_all(text, old_text, new_text);
-  use.progress() = sha256(edited);
-  co_await use.journal.flush();
-  co_await upload(use, edited);
+  co_await make_change(use, {sha256(text), sha256(edited)}, edited);
   co_return Result{"Edited."};
 }
 

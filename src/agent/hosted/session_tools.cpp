@@ -53,8 +53,26 @@ Task<Result> schedule(const Use& use) {
   co_return Result{"Removed."};
 }
 
+struct Subtask {
+  SessionId session;
+  session::Seq told = 0;  ///< Its last approval that the parent's log has mentioned.
+};
+BOOST_DESCRIBE_STRUCT(Subtask, (), (session, told))
+
+/// The user follows the parent, which would otherwise seem to hang.
+Task<> tell_of_approval(const Use& use, session::Seq seq, Peek request) {
+  auto subtask = from_json<Subtask>(use.progress());
+  if (std::exchange(subtask.told, seq) >= seq) co_return;
+  use.progress() = to_json(subtask);
+  use.journal.entries.emplace_back(
+      text_event("notice", fmt::format("the sub-task asks: {} Answer with `roost attach {}`, or `roost approve {}`",
+                                       request["text"].text(), subtask.session, request["approval"].text())));
+  co_await use.journal.flush();
+}
+
 /// Gives the last thing that its agent said in its first turn.
-Task<Result> await_subtask(session::EventLog& log, SessionId child) {
+Task<Result> await_subtask(const Use& use, SessionId child) {
+  auto& log = use.services.log;
   const auto watch = log.watch(child);
   std::string said;
   for (session::Seq after = 0;;) {
@@ -64,6 +82,7 @@ Task<Result> await_subtask(session::EventLog& log, SessionId child) {
       const Peek fields(event.json);
       after = event.seq;
       if (fields["type"] == "message" && fields["role"] == "assistant") said = fields["text"].text();
+      if (fields["type"] == "approval.requested") co_await tell_of_approval(use, event.seq, fields);
       if (!(fields["type"] == "turn.finished")) continue;
       if (fields["status"] == "completed") co_return Result{said};
       co_return Result{
@@ -81,18 +100,18 @@ Task<Result> subtask(const Use& use) {
   if (trim(task).empty()) fail(ErrorKind::invalid, "task is empty");
   if (use.progress().is_null()) {
     const auto child = co_await sessions.create_child(session, co_await use.turn.options(), "subtask " + use.key());
-    use.progress() = to_json(child.id);
+    use.progress() = to_json(Subtask{child.id});
     use.journal.entries.emplace_back(text_event("notice", fmt::format("the sub-task is the session {}", child.id)));
     co_await use.journal.flush();
   }
-  const auto child = from_json<SessionId>(use.progress());
+  const auto child = from_json<Subtask>(use.progress()).session;
   co_await sessions.post(session.owner, child, {task}, "task");
-  co_return co_await await_subtask(use.services.log, child);
+  co_return co_await await_subtask(use, child);
 }
 
 Task<> cancel_subtask(const Use& use) {
   if (!use.progress().is_null())
-    co_await use.services.sessions.cancel(use.turn.session().owner, from_json<SessionId>(use.progress()));
+    co_await use.services.sessions.cancel(use.turn.session().owner, from_json<Subtask>(use.progress()).session);
 }
 
 }  // namespace

@@ -91,6 +91,9 @@ Task<Result> run(const Use& use) {
     }
   };
   co_await race(collect(), end_at_timeout(use, command, has_timed_out));
+  // A machine that stops ends its commands first. Then this throws, and so the model hears the cause.
+  if (const auto machine = use.turn.machine(); machine && exit.code != 0)
+    co_await machine->rejoin(from_json<Started>(use.progress()).boot);
 
   Result result{output.text(), exit.code == 0 && !has_timed_out ? ActionStatus::completed : ActionStatus::failed};
   if (has_timed_out) result.text += "\n[It was ended at its timeout]";
