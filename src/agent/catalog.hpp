@@ -28,7 +28,7 @@ struct Harness : HarnessSettings {
   std::string auth_method;
   std::string instructions_file;
   std::string skills_folder;
-  std::string commands_folder;
+  std::string commands_folder;  ///< Without one, Roost writes the user's commands out.
   Duration start_timeout = 5min;
   Duration silence_timeout = 20min;
   std::map<std::string, HarnessSettings> api;  ///< For each model API that it can use.

@@ -131,4 +131,15 @@ std::string spoken_text(const session::Message& message) {
   return text;
 }
 
+session::Message expand_command(const Profile& profile, session::Message message) {
+  const auto word = message.text.substr(0, message.text.find_first_of(" \n"));
+  const auto command = word.starts_with('/') ? profile.commands.find(word.substr(1)) : profile.commands.end();
+  if (command == profile.commands.end()) return message;
+  const std::string arguments(trim(message.text.substr(word.size())));
+  const auto& text = command->second;
+  message.text = text.find("$ARGUMENTS") != std::string::npos ? replace_all(text, "$ARGUMENTS", arguments)
+                                                              : text + "\n\n" + arguments;
+  return message;
+}
+
 }  // namespace roost::agent

@@ -57,4 +57,7 @@ std::string briefing(const session::Facts& session);
 /// The text of a message as its model gets it, with a line for each file.
 std::string spoken_text(const session::Message& message);
 
+/// With a slash command of the profile written out. Any other text stays as it is.
+session::Message expand_command(const Profile& profile, session::Message message);
+
 }  // namespace roost::agent

@@ -51,8 +51,9 @@ void Dialogue::advance() {
   if (connection.asking != Asking::nothing || errand.outcome) return;
   const auto& wishes = errand.wishes;
   if (connection.last_id == 0) {
-    // With no capabilities, it uses the machine's files and terminals itself.
-    request(Asking::initialize, "initialize", {{"protocolVersion", 1}, {"clientCapabilities", JsonObject()}});
+    // Offered no files or terminals, it uses the machine's itself. Without notices, its warnings pass for its reply.
+    const JsonObject capabilities{{"session", JsonObject{{"notices", JsonObject()}}}};
+    request(Asking::initialize, "initialize", {{"protocolVersion", 1}, {"clientCapabilities", capabilities}});
   } else if (!connection.is_open) {
     open_session();
   } else if (!wishes.mode.empty() && wishes.mode != connection.wished_mode) {
@@ -150,9 +151,14 @@ void Dialogue::take_update(Peek parameters) {
   const bool is_prompted = connection.asking == Asking::prompt;
   if (update["sessionUpdate"] == "current_mode_update") {
     if (is_prompted) note_mode(update["currentModeId"].text());
-  } else if (is_prompted || update["sessionUpdate"] == "available_commands_update") {
+  } else if (update["sessionUpdate"] == "available_commands_update") {
+    const auto hash = sha256(json_text(update["availableCommands"].json()));
+    if (std::exchange(commands, hash) != hash) updates().take(update);
+  } else if (is_prompted || update["sessionUpdate"] == "notice") {
     // Before the prompt, a harness replays what is in the log already.
     errand.is_heard = true;
+    if (update["sessionUpdate"] == "agent_message_chunk" || update["sessionUpdate"] == "tool_call")
+      errand.has_replied = true;
     updates().take(update);
   }
 }
@@ -165,7 +171,10 @@ void Dialogue::note_mode(const std::string& current) {
 
 void Dialogue::take_permission(const Json& id, Peek parameters) {
   errand.is_heard = true;
-  const auto& action = updates().note_action(parameters["toolCall"]);
+  auto& action = updates().note_action(parameters["toolCall"]);
+  // Gemini gives a command only as a title, which is cut short, and a person must see all of what they allow.
+  if (const auto title = parameters["toolCall"]["title"]; title && action.input.is_null() && action.kind == "execute")
+    action.input = JsonObject{{"command", clip(title.text(), largest_field)}};
   const Permission permission{
       ApprovalId::generate(),
       id,

@@ -51,17 +51,20 @@ struct Errand {
   std::vector<Permission> permissions;
   std::map<std::string, bool> rulings;  ///< By deed: answers to requests that a dead process made.
   std::int64_t garbled_lines = 0;
-  bool is_heard = false;  ///< The harness has said something about it.
+  bool is_heard = false;     ///< The harness has said something about it.
+  bool has_replied = false;  ///< With words or a tool call.
   bool is_cancelling = false;
   std::optional<session::Outcome> outcome;
 };
 BOOST_DESCRIBE_STRUCT(Errand, (),
-                      (wishes, untold, permissions, rulings, garbled_lines, is_heard, is_cancelling, outcome))
+                      (wishes, untold, permissions, rulings, garbled_lines, is_heard, has_replied, is_cancelling,
+                       outcome))
 
 class Dialogue {
  public:
   std::string session;  ///< The harness's own id for the conversation.
   std::string mode;
+  std::string commands;  ///< A hash of those that were last told.
   Connection connection;
   Errand errand;
 
@@ -100,6 +103,6 @@ class Dialogue {
   void rule(const Permission& permission, bool is_yes);
   Updates updates() { return {errand.untold, entries}; }
 };
-BOOST_DESCRIBE_STRUCT(Dialogue, (), (session, mode, connection, errand))
+BOOST_DESCRIBE_STRUCT(Dialogue, (), (session, mode, commands, connection, errand))
 
 }  // namespace roost::agent

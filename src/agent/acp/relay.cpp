@@ -135,6 +135,9 @@ class Relay {
       for (bool has_exited = false; !has_exited;) {
         while (batch_size_ > largest_batch) co_await changed_.wait();
         auto output = co_await command_.read();
+        // This waits out a stop that is under way. A harness that is ended by one gives up its turn and its questions,
+        // which must outlast it.
+        co_await machine_->rejoin(process_.boot, machine::Need::command);
         if (std::holds_alternative<machine::Lost>(output)) fail(ErrorKind::protocol, "the machine lost some output");
         if (command_.offset() - start > most_in_a_turn.count)
           fail(ErrorKind::protocol, "the agent printed over 1G in one turn");

@@ -27,6 +27,7 @@ class ResidentTurn {
 
   Task<Outcome> run() {
     link_ = co_await Link::load(services_, turn_.session().id);
+    profile_ = co_await services_.profiles.get(owner_);
     if (link_.turn != turn_.number()) begin();
     while (!errand().outcome) {
       if (link_.is_engaged) {
@@ -42,7 +43,7 @@ class ResidentTurn {
     }
     // What a finished turn wrote survives the death of its machine.
     if (auto command = process()) co_await command->sync();
-    co_return *errand().outcome;
+    co_return verdict();
   }
 
  private:
@@ -54,10 +55,22 @@ class ResidentTurn {
     return machine::Command(machine, link_.process->command, link_.process->boot);
   }
 
+  /// A harness may keep its model's failure to itself, as pi does. A slash command may well have nothing to say.
+  Outcome verdict() {
+    const bool is_mute = !errand().has_replied && !harness_.api.empty() && !errand().wishes.prompt.starts_with('/');
+    if (errand().outcome->status != TurnStatus::completed || !is_mute) return *errand().outcome;
+    return {.status = TurnStatus::failed,
+            .error = "the agent ended its turn without a word; its model may have failed"};
+  }
+
+  std::string task() const {
+    return spoken_text(harness_.commands_folder.empty() ? expand_command(profile_, turn_.message()) : turn_.message());
+  }
+
   void begin() {
     link_.turn = turn_.number();
     link_.is_engaged = false;
-    errand() = {.wishes = {spoken_text(turn_.message())}};
+    errand() = {.wishes = {task()}};
   }
 
   /// Finds the process that takes the turn, or prepares a new one.
@@ -75,7 +88,7 @@ class ResidentTurn {
     wishes.asks_user = options.ask.value_or(false);
     wishes.mode = options.mode.value_or(wishes.asks_user ? harness_.ask_mode : harness_.mode);
     wishes.auth_method = harness_.auth_method;
-    wishes.mcp_servers = mcp_servers_of(co_await services_.profiles.get(owner_), machine->environment(access->boot));
+    wishes.mcp_servers = mcp_servers_of(profile_, machine->environment(access->boot));
 
     const auto command = launch_command(launch);
     const auto setup = sha256(encode(command));
@@ -160,7 +173,7 @@ class ResidentTurn {
       if (approval.status == approval::Status::withdrawn) fail(ErrorKind::gone, "the machine was removed");
       answers[approval.id] = approval.status == approval::Status::approved;
     }
-    link_.dialogue.carry_over(answers, spoken_text(turn_.message()));
+    link_.dialogue.carry_over(answers, task());
   }
 
   const Services& services_;
@@ -168,6 +181,7 @@ class ResidentTurn {
   const Harness& harness_;
   session::Turn& turn_;
   UserId owner_;
+  Profile profile_;
   Link link_;
 };
 

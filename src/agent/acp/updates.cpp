@@ -34,6 +34,12 @@ void learn(OpenAction& action, Peek call) {
   if (const auto raw = call["rawOutput"]; texts.empty() && raw)
     texts = {raw.json().is_string() ? raw.text() : json_text(raw.json())};
   if (!texts.empty()) action.output = clip(join(texts, "\n"), largest_field);
+
+  // Not in the protocol, but the only way in which Codex and pi tell what a command prints.
+  for (const char* key : {"terminal_output", "terminal_output_delta"}) {
+    if (const auto piece = call["_meta"][key])
+      action.output = clip(action.output + piece["data"].text(), largest_field);
+  }
 }
 
 /// A list of objects, each with two texts that are given new names.
@@ -60,6 +66,9 @@ void Updates::take(Peek update) {
     if (const auto text = text_of(update["content"]); !text.empty()) add_thought_piece(entries_, text);
   } else if (type == "tool_call" || type == "tool_call_update") {
     take_action(update, type == "tool_call");
+  } else if (type == "notice") {
+    const auto text = update["title"].text() + " " + update["description"].text();
+    entries_.emplace_back(text_event("notice", printable(trim(text), 1500)));
   } else if (type == "plan") {
     entries_.emplace_back(NewEvent{
         "plan", JsonObject{{"entries", list_of(update["entries"], {{"text", "content"}, {"status", "status"}})}}});
