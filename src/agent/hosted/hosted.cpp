@@ -92,19 +92,7 @@ class HostedTurn {
     journal_.messages.push_back(std::move(message));
   }
 
-  /// With a slash command of the user's profile written out.
-  std::string request_text() const {
-    auto message = turn_.message();
-    const auto word = message.text.substr(0, message.text.find_first_of(" \n"));
-    const auto command = word.starts_with('/') ? profile_.commands.find(word.substr(1)) : profile_.commands.end();
-    if (command != profile_.commands.end()) {
-      const std::string arguments(trim(message.text.substr(word.size())));
-      const auto& text = command->second;
-      message.text = text.find("$ARGUMENTS") != std::string::npos ? replace_all(text, "$ARGUMENTS", arguments)
-                                                                  : text + "\n\n" + arguments;
-    }
-    return spoken_text(message);
-  }
+  std::string request_text() const { return spoken_text(expand_command(profile_, turn_.message())); }
 
   Task<> work() {
     auto& standing = journal_.standing;
