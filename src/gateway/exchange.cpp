@@ -242,6 +242,8 @@ Task<> Exchange::take_reply() {
     tally.emplace(passage_.services.ledger, usage::Payer{origin.owner, origin.machine}, model_ ? model_->name : "");
   }
   if (model_ && is_inference() && reply.status >= 400) co_await tell_model_error(reply.status);
+  // Or Claude Code tries the same key for three minutes.
+  if (model_ && reply.status == 401) reply.headers.set("X-Should-Retry", "false");
   Reply relay(std::move(reply), !ends_.replies->is_body_done(), body, Scrubber(injection_.echoes),
               tally ? &tally->meter : nullptr);
   if (entry_.status == 200 && is_cargo_configuration()) {
