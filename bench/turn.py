@@ -59,7 +59,8 @@ def measure_wake(rounds: int) -> tuple[str, dict[str, float]]:
             return model.asked[0].at - start
 
         until_asked(None)
-        paths = {"stopped": "stop", "paused": "pause", "running": None}
+        # The pause is last, since an idle machine is not paused while its harness is still busy with starting.
+        paths = {"stopped": "stop", "running": None, "paused": "pause"}
         times = [{path: until_asked(after) for path, after in paths.items()} for _ in range(rounds)]
         return roost.json("doctor")["isolation"], medians(times)
 

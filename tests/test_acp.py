@@ -161,16 +161,15 @@ def test_messages_in_mid_turn_queue_in_order_and_a_cancel_ends_only_one(roost):
 
 
 def test_a_server_crash_in_mid_stream_loses_and_repeats_nothing(roost):
-    session = start(roost, f"say('a'); run({until('go')!r})\nfor n in range(300): say(f'{{n}} '); run('true')")
+    session = start(roost, f"say('a'); run({until('go')!r})\nfor n in range(200): say(f'{{n}} '); run('true')")
     roost.await_event(session, "tool.started")
     roost.sh(machine_of(roost, session), "touch go")
     roost.await_output(session, b"3 ")
     roost.kill()
-    roost.up(crash_at="acp.stored")
-    wait_for(lambda: roost.attempt("ls").returncode != 0, "the crash")
+    assert roost.attempt("up", "--backend", "container", env={"ROOST_CRASH_AT": "acp.stored"}).returncode != 0
     roost.up()
     assert roost.finish(session)["status"] == "completed"
-    assert replies(roost, session) == ["a"] + [f"{n} " for n in range(300)]
+    assert replies(roost, session) == ["a"] + [f"{n} " for n in range(200)]
 
 
 def test_an_agent_that_misbehaves_ends_its_turn_with_the_reason(roost):

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from agents import begin, of_type, serving
-from harness import output_of, wait_for
+from harness import output_of, processes_of, wait_for
 from models import KEY, Model, Step, call
 from online import SECRET, Online
 from outside import GitHost
@@ -44,8 +44,13 @@ def next_approval(roost, session):
     return found[0]
 
 
-def finish(roost, session, turn=1):
-    outcome = roost.finish(session, turn)
+def await_end(roost, session):
+    """A harness in an emulated machine takes long to start."""
+    return wait_for(lambda: of_type(roost, session, "turn.finished"), "the turn's end", 400)[0]
+
+
+def finish(roost, session):
+    outcome = await_end(roost, session)
     assert outcome["status"] == "completed", outcome
 
 
@@ -61,9 +66,11 @@ def assert_no_stray_request(roost, session):
 @pytest.mark.parametrize(
     ("agent", "backend"),
     [
-        ("claude", "qemu"),
+        ("claude", "container"),
         ("codex", "container"),
-        *(pytest.param(agent, "container", marks=pytest.mark.slow) for agent in ("claude", "gemini", "opencode")),
+        pytest.param("claude", "qemu", marks=pytest.mark.slow),
+        pytest.param("gemini", "container", marks=pytest.mark.slow),
+        pytest.param("opencode", "container", marks=pytest.mark.slow),
     ],
 )
 def test_a_turn_edits_a_repository_through_a_pause_a_server_crash_and_a_stop(resident, folder, agent, backend):
@@ -103,6 +110,22 @@ def test_a_turn_edits_a_repository_through_a_pause_a_server_crash_and_a_stop(res
     assert len(of_type(roost, session, "approval.requested")) == 2
     usage = [(event["input"], event["cache_read"], event["output"]) for event in of_type(roost, session, "usage")]
     assert usage == [(100, 1000, 20)] * len(model.asked + model.aside)
+    assert_no_stray_request(roost, session)
+
+
+def test_claude_code_in_a_vm_costs_nothing_while_it_waits_and_then_goes_on(resident):
+    model = Model([shell("claude", "echo edited > file"), "Done."], for_harness=True)
+    roost = resident("claude", model, "qemu").roost
+    session = begin(roost, "Edit it.", "--agent", "claude", "--ask")
+    approval = next_approval(roost, session)
+    roost.kill()
+    roost.up("--idle-pause", "1s").await_state(approval["machine"], "paused")
+    assert processes_of(approval["machine"]) == []
+    roost.run("approve", approval["id"])
+    finish(roost, session)
+    assert [event["status"] for event in of_type(roost, session, "tool.finished")] == ["completed"]
+    assert replies(roost, session) == ["Done."]
+    assert roost.sh(approval["machine"], "cat file") == "edited\n"
     assert_no_stray_request(roost, session)
 
 
@@ -164,8 +187,7 @@ def test_a_wrong_key_ends_the_turn_with_the_reason(resident, agent):
     model = Model(["Hello."], key="another", for_harness=True)
     roost = resident(agent, model).roost
     session = begin(roost, "Hello", "--agent", agent)
-    outcome = roost.finish(session)
-    assert outcome["status"] == "failed"
+    assert await_end(roost, session)["status"] == "failed"
     assert "`roost model add` replaces its key" in of_type(roost, session, "model.error")[0]["text"]
 
     model.key = KEY
