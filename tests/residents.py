@@ -22,7 +22,7 @@ def registry_settings() -> dict[str, str]:
 def install(agent: str) -> None:
     """Into the shared image store, by a server of its own, so that no other has this host's settings."""
     with tempfile.TemporaryDirectory(prefix="roost-install-", dir="/var/tmp") as folder:
-        roost = Roost(Path(folder) / "home", backend="container")
+        roost = Roost(Path(folder) / "home")
         roost.env |= registry_settings()
         try:
             with roost.up().spawn("agent", "install", agent) as process:

@@ -57,6 +57,8 @@ update("tool_call", toolCallId="e", title="Edit a", kind="edit", content=[diff])
 update("tool_call_update", toolCallId="e", status="completed")
 update("current_mode_update", currentModeId="plan")
 update("news_of_a_later_version")
+update("notice", severity="warning", title="Low on credit.")
+update("available_commands_update", availableCommands=[{"name": "review", "description": "Look again"}])
 run("echo ran")
 say(str(request("fs/read_text_file", path="/etc/passwd")["error"]["code"]))
 """,
@@ -66,7 +68,9 @@ say(str(request("fs/read_text_file", path="/etc/passwd")["error"]["code"]))
     assert output_of(roost.events(session)).decode() == "I will edit é.-32601"
     assert of_type(roost, session, "thought")[0]["text"] == "Hm."
     assert of_type(roost, session, "plan")[0]["entries"] == [{"text": "Edit", "status": "in_progress"}]
-    assert of_type(roost, session, "commands")[0]["commands"] == [{"name": "review", "description": "Look again"}]
+    (told,) = of_type(roost, session, "commands")
+    assert told["commands"] == [{"name": "review", "description": "Look again"}]
+    assert of_type(roost, session, "notice")[0]["text"] == "Low on credit."
     assert [event["mode"] for event in of_type(roost, session, "mode")] == ["free", "plan"]
     edit, command = of_type(roost, session, "tool.finished")
     assert edit["diffs"] == [{"path": "/workspace/a", "old_text": "1", "new_text": "2"}]
@@ -121,12 +125,15 @@ def test_answers_that_the_agent_forgot_in_a_stop_are_honoured(roost):
     machine = machine_of(roost, session)
     for number, answer in enumerate(["approve", "deny"], 1):
         approval = next_approval(roost)
-        roost.run("machine", "stop", machine)
+        # This stops a container.
+        roost.run("down")
+        assert roost.up().state(machine) == "stopped"
         roost.run(answer, approval["id"])
         assert roost.finish(session, number)["status"] == "completed"
         roost.run("send", "--detach", session, "run('echo never >>log')")
 
-    approval = next_approval(roost)
+    next_approval(roost)
+    roost.run("machine", "pause", machine)
     roost.run("machine", "stop", machine)
     roost.run("cancel", session)
     assert roost.finish(session, 3)["status"] == "cancelled"
