@@ -34,6 +34,7 @@ def test_a_command_runs_once_wherever_the_server_dies(chat):
         chat.finish()
         assert chat.results[-1].split() == points[:count]
         assert len(chat.model.asked) == 2 * count
+        assert [event["type"] for event in chat.events()].count("usage") == 2
         kinds = ["turn.started", "tool.started", "tool.finished", "turn.finished"]
         assert ([event["type"] for event in chat.events() if event["type"] in kinds], chat.shown) == (kinds, "Done.")
 

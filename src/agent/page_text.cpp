@@ -113,7 +113,8 @@ class Layout {
     if (is_heading(name) || name == "li") mark_.clear();
     if ((name == "ul" || name == "ol") && !lists_.empty()) lists_.pop_back();
     if (name == "a") end_link();
-    if (name == "pre" && pre_depth_ > 0 && --pre_depth_ == 0) text_ += text_.ends_with('\n') ? "```" : "\n```";
+    if (name == "pre" && pre_depth_ == 1) text_ += text_.ends_with('\n') ? "```" : "\n```";
+    if (name == "pre" && pre_depth_ > 0) --pre_depth_;
     separate(name);
   }
 

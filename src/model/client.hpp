@@ -23,6 +23,8 @@ class Client {
   /// model refuses something else in it.
   Task<Reply> ask(const usage::Payer& payer, const Model& model, const Prompt& prompt, const Progress& progress) const;
 
+  usage::Ledger& ledger() const { return ledger_; }
+
  private:
   Task<std::variant<Reply, Failure>> try_once(const usage::Payer& payer, const Model& model, const Prompt& prompt,
                                               const Listener& listener) const;

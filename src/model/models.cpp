@@ -164,6 +164,7 @@ Task<Model> Models::choose(UserId owner, std::optional<std::string> name, std::v
   const auto models = co_await list(owner);
   const auto suits = [&](const Model& model) { return std::ranges::count(apis, model.api) > 0; };
   std::vector<std::string> api_names;
+  api_names.reserve(apis.size());
   for (const auto api : apis) api_names.push_back(to_string(api));
   if (name) {
     const auto model = named(models, *name, ErrorKind::invalid);

@@ -60,11 +60,23 @@ Task<> Ledger::run() {
 Task<> Ledger::flush() {
   const auto turn = co_await flushing_.lock();
   if (queue_.empty()) co_return;
-  const auto batch = queue_;
+  auto batch = std::exchange(queue_, {});
+  const std::shared_ptr<void> put_back(
+      nullptr, [&](void* /*nothing*/) { queue_.insert(queue_.begin(), batch.begin(), batch.end()); });
   co_await database_.write([&](Transaction& sql) {
     for (const auto& [payer, reading] : batch) record(sql, payer, reading);
-    sql.after_commit([&] { queue_.erase(queue_.begin(), queue_.begin() + std::ssize(batch)); });
+    sql.after_commit([&] { batch.clear(); });
   });
+}
+
+store::Work Ledger::hand_over(const SessionId& session) {
+  const auto is_its = [&](const auto& charge) { return charge.first.session == session; };
+  decltype(queue_) batch;
+  std::ranges::copy_if(queue_, std::back_inserter(batch), is_its);
+  std::erase_if(queue_, is_its);
+  return [this, batch](Transaction& sql) {
+    for (const auto& [payer, reading] : batch) record(sql, payer, reading);
+  };
 }
 
 void Ledger::record(Transaction& sql, const Payer& payer, const Reading& reading) const {

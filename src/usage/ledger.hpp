@@ -60,6 +60,10 @@ class Ledger {
   Task<> run();
   Task<> flush();
 
+  /// Leaves the charges that wait for that session to a transaction of the caller's, so that a crash cannot part a
+  /// reply from its charge.
+  store::Work hand_over(const SessionId& session);
+
   /// By model.
   Task<std::vector<Total>> totals(UserId owner, std::optional<SessionId> session, Time since);
 

@@ -23,7 +23,7 @@ std::string quoted(const std::string& text) {
 }
 
 std::string expand(std::string text, const Variables& variables) {
-  for (const auto& [name, value] : variables) text = replace_all(std::move(text), "${" + name + "}", value);
+  for (const auto& [name, value] : variables) text = replace_all(std::move(text), fmt::format("${{{}}}", name), value);
   return text;
 }
 

@@ -16,6 +16,7 @@ Task<std::optional<model::Model>> model_for(const Services& services, const Harn
   if (harness.api.empty() && options.model) fail(ErrorKind::invalid, "this agent takes no model");
   if (harness.api.empty()) co_return std::nullopt;
   std::vector<model::Api> apis;
+  apis.reserve(harness.api.size());
   for (const auto& [name, settings] : harness.api) apis.push_back(parse_enum<model::Api>(name));
   co_return co_await services.models.choose(owner, options.model, apis);
 }

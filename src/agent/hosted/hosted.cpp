@@ -196,6 +196,7 @@ class HostedTurn {
 
   void take(model::Reply reply) {
     auto& standing = journal_.standing;
+    journal_.also(services_.client.ledger().hand_over(session_.id));
     ++standing.steps;
     standing.has_loose_output = false;
     if (reply.stop == model::Stop::refusal)

@@ -10,7 +10,10 @@ class HttpTransport final : public Transport {
  public:
   HttpTransport(gateway::Gateway& gateway, HttpEndpoint endpoint) : gateway_(gateway), endpoint_(std::move(endpoint)) {}
 
-  Task<bool> connect() override { co_return version_.empty(); }
+  Task<bool> connect() override {
+    const bool is_new = version_.empty();
+    co_return is_new;
+  }
   bool is_parallel() const override { return true; }
 
   void forget() override {

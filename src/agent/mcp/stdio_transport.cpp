@@ -9,7 +9,8 @@ namespace {
 constexpr std::size_t longest_line = 16 << 20;
 
 std::string with_stand_ins(std::string text, const machine::Environment& stand_ins) {
-  for (const auto& [name, stand_in] : stand_ins) text = replace_all(std::move(text), "${" + name + "}", stand_in);
+  for (const auto& [name, stand_in] : stand_ins)
+    text = replace_all(std::move(text), fmt::format("${{{}}}", name), stand_in);
   const auto at = text.find("${");
   if (at == std::string::npos) return text;
   fail(ErrorKind::invalid, "there is no secret '{0}'; `roost secret set {0} --host HOST` stores one",
