@@ -83,6 +83,8 @@ build_preset() {
     cmake -S "$root" --preset "$1" --log-level=WARNING >/dev/null
     touch "$folder/build.ninja"
   fi
+  # An upgraded system header keeps its old time, so ninja misses it, and clang then refuses the precompiled ones.
+  find "$folder/CMakeFiles" -name '*.pch' ! -newer /var/lib/dpkg/status -delete
   [[ $(ninja -C "$folder" -n "${@:2}" 2>&1) != *"no work to do"* ]] || return 0
   step "Compiling the $1 build, $(build_jobs) files at a time"
   ninja -C "$folder" -j "$(build_jobs)" "${@:2}" >&2 </dev/null
