@@ -18,6 +18,6 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include(cmake/Dependencies.cmake)
 include(cmake/Folders.cmake)
 
-foreach(folder base wire guest http store identity approval usage image machine gateway model session agent api server cli)
+foreach(folder base wire guest http store identity approval usage image machine gateway model memory session agent api server cli)
   add_subdirectory(src/${folder})
 endforeach()

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import BINARY, Roost
+from minio import Minio
 from online import Online
 from outside import Certificate
 from postgres import Postgres
@@ -124,4 +125,10 @@ def with_packages(make_home, certificate):
 @pytest.fixture(scope="session")
 def postgres():
     with contextlib.closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture
+def minio(folder):
+    with contextlib.closing(Minio(folder)) as server:
         yield server

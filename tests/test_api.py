@@ -1,12 +1,13 @@
 """What holds for every route."""
 
 import contextlib
-import hashlib
 import re
 import sqlite3
 
 import jsonschema
 import openapi_spec_validator
+
+from vaults import add_user
 
 
 def routes(roost):
@@ -58,12 +59,8 @@ def test_another_user_sees_nothing_of_mine(quick):
     schedule = quick.json("schedule", "add", session, "true", "--in", "1d")["id"]
     webhook = quick.json("webhook", "add", session)["id"]
     quick.run("model", "add", "mine", "--api", "openai", "--url", "http://127.0.0.1:9")
-    with contextlib.closing(sqlite3.connect(quick.home / "roost.db")) as database, database:
-        database.execute("INSERT INTO users VALUES ('u_000000000000', 'other', 'member', 0)")
-        row = ("t_000000000000", "u_000000000000", "", hashlib.sha256(b"other").hexdigest(), 0, 0)
-        database.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    other = {"Authorization": "Bearer other"}
+    other = add_user(quick)
     ids = {"sessions": session, "machines": machine, "tokens": token, "schedules": schedule, "webhooks": webhook}
     ids |= {"egress": rule, "approvals": approval, "authorizations": authorization}
     for path in ("/egress/rules", "/approvals", "/secrets", "/audit", "/models", "/schedules", "/webhooks"):

@@ -4,7 +4,6 @@ import base64
 import hashlib
 import json
 import re
-import socket
 import subprocess
 import urllib.request
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -14,7 +13,6 @@ from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-from harness import ROOT, Process, wait_for
 from online import SECRET
 
 BEARER = '-H "Authorization: Bearer $CLOUD"'
@@ -188,24 +186,12 @@ def test_a_machine_gets_short_lived_credentials_and_never_the_key(everywhere, fo
     everywhere.assert_no_trace_of(SECRET)
 
 
-@pytest.fixture
-def minio(folder):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    env = {"HOME": str(folder), "MINIO_ROOT_USER": "longlived", "MINIO_ROOT_PASSWORD": SECRET}
-    env |= {name: "off" for name in ("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE")}
-    command = [ROOT / "build/minio/bin/minio", "server", "--address", f"127.0.0.1:{port}", folder / "minio"]
-    with Process(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        yield f"127.0.0.1:{port}"
-        process.kill()
-
-
 @pytest.mark.slow
 def test_boto3_in_a_vm_is_held_to_the_session_policy_by_minio(with_packages, minio, folder):
     online = with_packages("qemu")
     roost = online.roost
-    wait_for(lambda: add_role(roost, folder, f"http://{minio}/", SECRET, "--allow-http").returncode == 0, "MinIO")
-    roost.run("egress", "allow", "s3.test", "--to", minio)
+    assert add_role(roost, folder, minio.url + "/", SECRET, "--allow-http").returncode == 0
+    roost.run("egress", "allow", "s3.test", "--to", minio.address)
     online.sh("pip install --quiet --no-compile boto3")
     output = online.python("""
 import os

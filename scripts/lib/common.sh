@@ -41,8 +41,9 @@ install_build_packages() {
   local packages=(
     ccache clang-19 cmake lld-19 ninja-build pkgconf
     "libboost$boost-dev" "libboost-json$boost-dev" "libboost-url$boost-dev"
-    libarchive-dev libc-ares-dev libcli11-dev libfmt-dev libicu-dev libpq-dev libseccomp-dev libsodium-dev
-    libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev libxml2-dev zlib1g-dev
+    libarchive-dev libc-ares-dev libcli11-dev libcmark-gfm-dev libfmt-dev libgit2-dev libicu-dev libpq-dev
+    libseccomp-dev libsodium-dev libspdlog-dev libsqlite3-dev libssl-dev libstemmer-dev libtomlplusplus-dev libxml2-dev
+    libyaml-cpp-dev zlib1g-dev
     bubblewrap ca-certificates debian-archive-keyring e2fsprogs erofs-utils fakeroot git mmdebstrap qemu-system-x86 uidmap
   )
   # Docker's own packages bring a runc, and conflict with the distribution's.
@@ -106,7 +107,6 @@ install_python_tools() {
 # A real S3 and STS server for the tests, in build/minio. Debian has none.
 install_minio() {
   [[ ! -x $root/build/minio/bin/minio ]] || return 0
-  command -v micromamba >/dev/null || die "these tests need micromamba, to install MinIO from conda-forge"
   step "Installing MinIO from conda-forge in build/minio"
   micromamba create --quiet --yes --prefix "$root/build/minio" --channel conda-forge minio-server >&2
 }

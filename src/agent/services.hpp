@@ -22,6 +22,7 @@ struct Services {
   Installer& installer;
   ToolServers& tool_servers;
   ToolCalls& tool_calls;
+  const memory::Memory& memory;
 };
 
 }  // namespace roost::agent

@@ -17,7 +17,7 @@ void add_schedule_routes(Router& router, session::Schedules& schedules);
 void add_webhook_routes(Router& router, session::Webhooks& webhooks);
 
 /// Answers a program in a machine, on /run/roost/host.sock. It needs no token: its channel says who it is.
-Task<> serve_host_calls(const agent::Services& services, const machine::Origin& origin,
-                        std::unique_ptr<ByteStream> stream);
+Task<> serve_host_calls(const agent::Services& services, const machine::Machines& machines,
+                        const machine::Origin& origin, std::unique_ptr<ByteStream> stream);
 
 }  // namespace roost::api

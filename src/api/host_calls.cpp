@@ -1,15 +1,9 @@
 #include "api/agent_routes.hpp"
+#include "api/memory_routes.hpp"
 #include "session/news.hpp"
 
 namespace roost::api {
 namespace {
-
-http::Response text_response(std::string text, int status = 200) {
-  if (!text.empty() && !text.ends_with('\n')) text += '\n';
-  http::Response response{.status = status, .body = std::move(text)};
-  response.headers.add("Content-Type", "text/plain; charset=utf-8");
-  return response;
-}
 
 Task<http::Response> call_tool(const agent::Services& services, const machine::Origin& origin, http::Request& request,
                                std::string name) {
@@ -29,7 +23,7 @@ Task<http::Response> call_tool(const agent::Services& services, const machine::O
   };
   co_await race(make_call(), notice_departure());
   if (!result) fail(ErrorKind::disconnected, "the client left");
-  co_return text_response(result->text, result->status == agent::ActionStatus::completed ? 200 : 422);
+  co_return http::text_response(result->text, result->status == agent::ActionStatus::completed ? 200 : 422);
 }
 
 /// For the command `tools`, so in plain text.
@@ -41,7 +35,7 @@ Task<http::Response> serve_tools(const agent::Services& services, const machine:
       co_return co_await call_tool(services, origin, request, path[1]);
     if (path.size() == 2) {
       const auto tool = co_await services.tool_servers.find(origin.owner, path[1]);
-      co_return text_response(
+      co_return http::text_response(
           fmt::format("{}\n\nIts arguments, as a JSON Schema: {}", tool.description, json_text(tool.input_schema)));
     }
     std::string lines;
@@ -49,17 +43,17 @@ Task<http::Response> serve_tools(const agent::Services& services, const machine:
       if (tool.rule != agent::ToolRule::deny)
         lines += fmt::format("{}\t{}\n", tool.name, printable(tool.description, 200));
     }
-    co_return text_response(lines);
+    co_return http::text_response(lines);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::disconnected) throw;
-    co_return text_response(fmt::format("tools: {}", error.what()), error.http_status());
+    co_return http::text_response(fmt::format("tools: {}", error.what()), error.http_status());
   }
 }
 
 }  // namespace
 
-Task<> serve_host_calls(const agent::Services& services, const machine::Origin& origin,
-                        std::unique_ptr<ByteStream> stream) {
+Task<> serve_host_calls(const agent::Services& services, const machine::Machines& machines,
+                        const machine::Origin& origin, std::unique_ptr<ByteStream> stream) {
   const http::Handler handler = [&](http::Request& request) -> Task<http::Response> {
     const auto& path = request.target().segments;
     if (request.head().method == "GET" && path.size() == 3 && path[0] == "credentials" && path[1] == "aws") {
@@ -67,6 +61,9 @@ Task<> serve_host_calls(const agent::Services& services, const machine::Origin& 
     }
     if (!path.empty() && path.size() <= 2 && path[0] == "tools")
       co_return co_await serve_tools(services, origin, request);
+    if (!path.empty() && (path[0] == "memory" || path[0] == "memory.git"))
+      co_return co_await serve_memory_call(services.memory, machines.get(origin.owner, origin.machine)->record(),
+                                           request);
     fail(ErrorKind::not_found, "the host has no such service");
   };
   co_await http::serve_connection(*stream, handler);

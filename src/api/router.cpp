@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "base/digest.hpp"
+
 namespace roost::api {
 namespace {
 
@@ -18,6 +20,34 @@ std::optional<std::map<std::string, std::string>> match(const std::string& path,
     }
   }
   return variables;
+}
+
+std::optional<std::string> password_of(const http::Head& head) {
+  const auto header = head.headers.find("Authorization").value_or("");
+  if (::strncasecmp(header.c_str(), "Basic ", 6) != 0) return std::nullopt;
+  try {
+    const auto pair = from_base64(trim(std::string_view(header).substr(6)));
+    const auto colon = pair.find(':');
+    return colon == std::string::npos ? std::nullopt : std::optional(pair.substr(colon + 1));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+/// A browser would repeat a password for any page's request, but names that page, which git never does.
+Task<http::Response> dispatch_for_git(identity::Accounts& accounts, const Route& route, Call& call) {
+  const auto& head = call.request.head();
+  const auto token = head.headers.find("Origin") ? std::nullopt : password_of(head);
+  try {
+    call.caller = co_await accounts.authenticate(token.value_or(bearer_token(head).value_or("")));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unauthorized) throw;
+    auto response = http::problem_response(
+        {error.kind(), "give any user name, and a token from `roost token create` as the password"});
+    response.headers.add("WWW-Authenticate", R"(Basic realm="Roost")");
+    co_return response;
+  }
+  co_return co_await route.handler(call);
 }
 
 }  // namespace
@@ -67,6 +97,11 @@ Route& Route::checks_its_own_secret() {
   return *this;
 }
 
+Route& Route::takes_token_as_password() {
+  takes_password = true;
+  return *this;
+}
+
 Route& Route::query(std::string name, std::string description) {
   parameters.push_back({"query", std::move(name), std::move(description)});
   return *this;
@@ -104,6 +139,7 @@ Task<http::Response> Router::dispatch(http::Request& request) const {
     call.path = std::move(*variables);
     break;
   }
+  if (chosen != nullptr && chosen->takes_password) co_return co_await dispatch_for_git(accounts_, *chosen, call);
   if (chosen == nullptr || chosen->needs_token) {
     const auto token = bearer_token(request.head());
     if (!token)

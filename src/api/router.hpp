@@ -55,9 +55,13 @@ struct Route {
   int status = 200;
   Handler handler;
   bool needs_token = true;
+  bool takes_password = false;
 
   /// It is called with no caller.
   Route& checks_its_own_secret();
+
+  /// For git, which sends the token as a password, and only once it is asked for one.
+  Route& takes_token_as_password();
   Route& query(std::string name, std::string description);
   Route& header(std::string name, std::string description);
   Route& takes(const char* media_type, const JsonObject& schema = {});

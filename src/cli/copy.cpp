@@ -114,9 +114,9 @@ Task<> copy_out(std::string machine, fs::path from, fs::path to, http::Query que
 
 }  // namespace
 
-Fd pack_folder(const fs::path& folder) {
+Fd pack_folder(const fs::path& folder, const std::function<bool(const fs::path&)>& skip) {
   require_folder(folder);
-  return pack(folder, nullptr);
+  return pack(folder, skip);
 }
 
 Fd pack_workspace(const fs::path& folder) {

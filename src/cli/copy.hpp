@@ -8,7 +8,7 @@
 namespace roost::cli {
 
 /// A tar archive of all that is in the folder, in a file with no name.
-Fd pack_folder(const fs::path& folder);
+Fd pack_folder(const fs::path& folder, const std::function<bool(const fs::path&)>& skip = nullptr);
 
 /// The same, without what git ignores, which is mostly build output and secrets, and without Roost's own home.
 Fd pack_workspace(const fs::path& folder);

@@ -43,6 +43,8 @@ Task<int> inspect(const Invocation& invocation) {
                            to_string(one.disk), one.process_limit())},
       {"Image", fmt::format("{} ({})", one.image, one.image_digest.substr(0, 12))},
       {"Volumes", one.volumes.empty() ? "none" : join(one.volumes, ", ")},
+      {"Memory", replace_all(to_string(one.memory), "_", "-") +
+                     (one.memory_folders.empty() ? "" : ": " + join(one.memory_folders, ", "))},
       {"Made", to_string(one.created_at)},
       {"Lasts", one.expires_at ? "until " + to_string(*one.expires_at) : "until it is removed"},
   });
@@ -59,15 +61,18 @@ Task<int> change(const Invocation& invocation, const char* method, const char* a
 }  // namespace
 
 std::vector<Option> with_machine_options(std::vector<Option> options) {
-  options.insert(options.end(), {{"--image NAME", "The base image [default]"},
-                                 {"--cpus N", "[2]"},
-                                 {"--ram SIZE", "[1G]"},
-                                 {"--disk SIZE", "Only what is used takes room [20G]"},
-                                 {"--processes N", "The most processes and threads [one for each MiB of RAM]"},
-                                 {"--volume NAME...", "Mount a volume, read-only, at /opt/roost/NAME"},
-                                 {"--disposable", "Remove the machine when its lifetime ends"},
-                                 {"--lifetime TIME", "Of a disposable machine [1h]"},
-                                 {"--cold", "Boot the kernel, using no template"}});
+  options.insert(options.end(),
+                 {{"--image NAME", "The base image [default]"},
+                  {"--cpus N", "[2]"},
+                  {"--ram SIZE", "[1G]"},
+                  {"--disk SIZE", "Only what is used takes room [20G]"},
+                  {"--processes N", "The most processes and threads [one for each MiB of RAM]"},
+                  {"--volume NAME...", "Mount a volume, read-only, at /opt/roost/NAME"},
+                  {"--disposable", "Remove the machine when its lifetime ends"},
+                  {"--lifetime TIME", "Of a disposable machine [1h]"},
+                  {"--cold", "Boot the kernel, using no template"},
+                  {"--memory ACCESS", "To your notes at /memory: read-write, read-only or none [read-write]"},
+                  {"--memory-folder FOLDER...", "Limit it to this folder of them"}});
   return options;
 }
 
@@ -78,6 +83,12 @@ JsonObject machine_spec(const Invocation& invocation) {
   for (const std::string field : {"image", "ram", "disk", "lifetime"}) {
     if (const auto text = invocation.find("--" + field)) spec[field] = to_json(*text);
   }
+  if (const auto access = invocation.find("--memory")) {
+    if (access != "read-write" && access != "read-only" && access != "none")
+      fail(ErrorKind::invalid, "--memory must be read-write, read-only or none; for RAM there is --ram");
+    spec["memory"] = replace_all(*access, "-", "_");
+  }
+  if (invocation.has("--memory-folder")) spec["memory_folders"] = to_json(invocation.all("--memory-folder"));
   for (const std::string field : {"cpus", "processes"}) {
     if (const auto number = invocation.count("--" + field)) spec[field] = *number;
   }

@@ -85,6 +85,8 @@ std::vector<Narration::Piece> Narration::tell(const Json& event) {
       {"session.changed", &Narration::on_session_changed},
       {"machine.state", &Narration::on_machine_state},
       {"notice", &Narration::on_notice},
+      {"memory.conflict", &Narration::on_notice},
+      {"memory.refused", &Narration::on_notice},
       {"output.cut", &Narration::on_notice},
       {"machine.limit", &Narration::on_notice},
       {"egress.refused", &Narration::on_notice},

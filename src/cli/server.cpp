@@ -14,7 +14,7 @@ struct Setting {
   const char* help;
 };
 
-constexpr std::array<Setting, 15> settings{{
+constexpr std::array<Setting, 23> settings{{
     {"listen", "ADDRESS", "Where to listen; port 0 picks a free one [127.0.0.1:7420]"},
     {"backend", "NAME", "auto, qemu or container; auto is always a virtual machine [auto]"},
     {"agent", "NAME", "The agent of a session that names none"},
@@ -30,6 +30,14 @@ constexpr std::array<Setting, 15> settings{{
     {"extra_ca", "FILE", "Further certificate authorities to trust, as PEM"},
     {"dns_server", "ADDRESS", "Resolve the names that machines ask for there [the host's own]"},
     {"database", "URL", "PostgreSQL, instead of SQLite in the home"},
+    {"memory_quota", "SIZE", "Of each user's notes [1G]"},
+    {"object_store", "PLACE", "Where memory is saved: a folder, or s3://bucket/prefix [objects, in the home]"},
+    {"s3_endpoint", "URL", "An S3 server other than AWS"},
+    {"s3_region", "NAME", "[us-east-1]"},
+    {"s3_key_id", "ID", "Its access key"},
+    {"s3_secret_key", "KEY", "Better given in ROOST_S3_SECRET_KEY, which other users cannot see"},
+    {"s3_role", "ARN", "Use credentials from STS that reach one user's prefix"},
+    {"sts_endpoint", "URL", "[s3_endpoint, or AWS]"},
 }};
 
 Task<int> up(const Invocation& invocation) {
@@ -37,7 +45,9 @@ Task<int> up(const Invocation& invocation) {
   for (const auto& setting : settings) {
     if (const auto value = invocation.find(server::flag_for(setting.key))) flags[setting.key] = *value;
   }
-  if (flags.contains("extra_ca")) flags["extra_ca"] = fs::absolute(flags["extra_ca"]);
+  for (const char* key : {"extra_ca", "object_store"}) {
+    if (flags.contains(key) && flags[key].find("://") == std::string::npos) flags[key] = fs::absolute(flags[key]);
+  }
   const auto home = server::Home::from_environment();
   if (const auto report = invocation.count("--report-to")) {
     co_await serve_detached(home, flags, Fd(static_cast<int>(*report)));

@@ -84,8 +84,8 @@ Task<> Transcript::render(const session::EventHead& head, const Json& event) {
   } else if (head.type == "turn.started" && !options_.only_turn) {
     // Here and not at the message, which may have waited in the queue behind other output.
     remark("$ " + open_turns_[head.turn.value_or(0)]);
-  } else if (head.type == "notice" || head.type == "output.cut" || head.type == "machine.limit" ||
-             fields.role == "system") {
+  } else if (head.type == "notice" || head.type.starts_with("memory.") || head.type == "output.cut" ||
+             head.type == "machine.limit" || fields.role == "system") {
     remark("roost: " + fields.text);
   } else if (head.type == "egress.refused") {
     remark(fields.text);

@@ -14,40 +14,21 @@ struct StoredRole : AwsRole {
 };
 BOOST_DESCRIBE_STRUCT(StoredRole, (AwsRole), (reaches_private))
 
-/// The values that are read here are base64, ids and times, which XML need not escape.
-std::string element(std::string_view xml, std::string_view name) {
-  const auto tag = fmt::format("<{}>", name);
-  const auto start = xml.find(tag);
-  if (start == std::string_view::npos) return {};
-  xml.remove_prefix(start + tag.size());
-  return std::string(trim(xml.substr(0, xml.find('<'))));
-}
-
-/// `session` shows in the cloud's own logs.
+/// As `credential_process` prints them.
 Task<Json> assume(const Outbound& outbound, UserId owner, std::string name, StoredRole role, std::string session) {
-  const http::Query form{{"Action", "AssumeRole"},
-                         {"Version", "2011-06-15"},
-                         {"RoleArn", role.role_arn},
-                         {"RoleSessionName", session},
-                         {"DurationSeconds", std::to_string(role.duration / 1s)},
-                         {"Policy", role.policy}};
   auto url = http::parse_url(role.sts_url.value()).value();
-  http::ClientRequest request{.method = "POST", .target = url.target(), .body = http::encode_form(form)};
-  request.headers.add("Content-Type", "application/x-www-form-urlencoded; charset=utf-8");
+  auto request = http::assume_role_request(role.role_arn, session, role.duration, role.policy);
+  request.target = url.target();
   url.prefix.clear();
   http::sign_for_aws(request, url, {role.access_key_id, role.secret_access_key}, {role.region, "sts"}, now());
 
   const auto answer = co_await outbound.fetch({owner, *role.sts_url, role.reaches_private, name}, std::move(request));
-  JsonObject credentials{{"Version", 1}};
-  for (const char* field : {"AccessKeyId", "SecretAccessKey", "SessionToken", "Expiration"}) {
-    const auto value = element(answer.body, field);
-    if (answer.status != 200 || value.empty()) {
-      fail(answer.status / 100 == 4 ? ErrorKind::forbidden : ErrorKind::unavailable,
-           "STS did not grant the role {}: {} {}", name, answer.status, printable(element(answer.body, "Code"), 60));
-    }
-    credentials[field] = to_json(value);
-  }
-  co_return credentials;
+  const auto granted = http::assumed_role(answer.status, answer.body, name);
+  co_return JsonObject{{"Version", 1},
+                       {"AccessKeyId", to_json(granted.access_key_id)},
+                       {"SecretAccessKey", to_json(granted.secret_access_key)},
+                       {"SessionToken", to_json(granted.session_token)},
+                       {"Expiration", to_json(granted.expiration)}};
 }
 
 void complete(AwsRole& role) {

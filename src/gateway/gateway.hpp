@@ -33,6 +33,7 @@ class Gateway {
   const Packages& packages() const { return packages_; }
   Credentials& credentials() { return credentials_; }
   const StandIns& stand_ins() const { return stand_ins_; }
+  const Dialer& dialer() const { return dialer_; }
   const Outbound& outbound() const { return outbound_; }
   Authorizations& authorizations() { return authorizations_; }
   AwsRoles& aws_roles() { return aws_roles_; }

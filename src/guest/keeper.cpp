@@ -61,8 +61,14 @@ void prepare_namespaces() {
 void enter_root() {
   const fs::path staged = handover;
   std::vector<std::pair<Fd, fs::path>> trees;
-  for (const auto& [name, target] : std::initializer_list<std::pair<const char*, const char*>>{
-           {"dev", "/dev"}, {"proc", "/proc"}, {"sys", "/sys"}, {"run", "/run"}, {"volumes", "/opt/roost"}}) {
+  for (const auto& [name, target] :
+       std::initializer_list<std::pair<const char*, const char*>>{{"dev", "/dev"},
+                                                                  {"proc", "/proc"},
+                                                                  {"sys", "/sys"},
+                                                                  {"run", "/run"},
+                                                                  {"volumes", "/opt/roost"},
+                                                                  {"memory", "/memory"}}) {
+    if (::access((staged / name).c_str(), F_OK) < 0) continue;
     const auto flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE;
     trees.emplace_back(check(::open_tree(AT_FDCWD, (staged / name).c_str(), flags), "take {}", target), target);
   }

@@ -14,13 +14,14 @@ namespace roost::guest {
 namespace {
 
 /// Disks hold the ids that the tenant sees. The mount shifts them, so a disk does not depend on where it runs.
-void mount_drive(int drive, const char* type, const char* option, const fs::path& target, const Fd& id_map) {
+void mount_drive(int drive, const char* type, const char* option, const fs::path& target, const Fd& id_map,
+                 unsigned attributes = 0) {
   const auto device = wire::drive_path(drive);
   const Fd context(check(::fsopen(type, FSOPEN_CLOEXEC), "use the file system {}", type));
   check(::fsconfig(context.get(), FSCONFIG_SET_STRING, "source", device.c_str(), 0), "choose {}", device);
   check(::fsconfig(context.get(), FSCONFIG_SET_FLAG, option, nullptr, 0), "set {} for {}", option, device);
   check(::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "read the {} on {}", type, device);
-  const Fd mount(check(::fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_NODEV), "mount {}", device));
+  const Fd mount(check(::fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_NODEV | attributes), "mount {}", device));
 
   mount_attr shift{.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = static_cast<std::uint64_t>(id_map.get())};
   check(::mount_setattr(mount.get(), "", AT_EMPTY_PATH, &shift, sizeof shift), "shift the ids of {}", device);
@@ -101,6 +102,13 @@ Fd stage_machine_mounts(const Fd& id_map, uid_t tenant_root, const std::vector<s
   int drive = wire::first_volume_drive;
   for (const auto& name : volumes) mount_drive(drive++, "erofs", "ro", out / "volumes" / name, id_map);
   return Fd::open("/stage/disk", O_RDONLY | O_DIRECTORY);
+}
+
+Fd stage_memory(const Fd& id_map) {
+  // With no access times, only a change writes to it.
+  mount_drive(wire::memory_drive, "ext4", "discard", "/stage/vault", id_map, MOUNT_ATTR_NOATIME | MOUNT_ATTR_NOSUID);
+  mount_at(fs::path(handover) / "memory", "/stage/vault/clone", nullptr, MS_BIND);
+  return Fd::open("/stage/vault", O_RDONLY | O_DIRECTORY);
 }
 
 }  // namespace roost::guest

@@ -111,9 +111,9 @@ class Service {
 
   Task<> dispatch(wire::Request request, ByteStream& host) {
     if (is_file_request(request)) co_return co_await serve_file_request(tenant_, request, host);
-    co_await choose<wire::Resume, wire::Attach, wire::Quiesce, wire::Sync, wire::Shutdown, wire::GetLoad,
-                    wire::AwaitLimit, wire::Start, wire::ReadOutput, wire::WriteInput, wire::Signal, wire::Terminate,
-                    wire::Resize>(request, host);
+    co_await choose<wire::Resume, wire::Attach, wire::Quiesce, wire::Sync, wire::SyncMemory, wire::Shutdown,
+                    wire::GetLoad, wire::AwaitLimit, wire::Start, wire::ReadOutput, wire::WriteInput, wire::Signal,
+                    wire::Terminate, wire::Resize>(request, host);
   }
 
   template <class Message, class... Others>
@@ -160,6 +160,10 @@ class Service {
   Task<> handle(wire::Sync /*request*/, ByteStream& host) {
     tenant_.sync();
     return reply(host);
+  }
+
+  Task<> handle(wire::SyncMemory /*request*/, ByteStream& host) {
+    return reply(host, wire::Writes{tenant_.sync_memory()});
   }
 
   Task<> handle(wire::Shutdown /*request*/, ByteStream& host) {

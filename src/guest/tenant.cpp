@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,6 +37,14 @@ Fd make_id_map(uid_t root) {
   ::kill(pid, SIGKILL);
   ::waitpid(pid, nullptr, 0);
   return map;
+}
+
+std::int64_t sectors_written(const Fd& file_system) {
+  struct stat status{};
+  check(::fstat(file_system.get(), &status), "inspect /memory");
+  const auto figures =
+      split(read_file(fmt::format("/sys/dev/block/{}:{}/stat", major(status.st_dev), minor(status.st_dev))), ' ');
+  return parse_count(figures.at(6)).value_or(0);
 }
 
 }  // namespace
@@ -77,7 +86,13 @@ void Tenant::attach(const wire::Attach& request) {
   processes_ = request.processes;
   cgroup_.limit_processes(processes_);
   layer_.complete(request.provision);
+  // A place to mount it that writes nothing to the machine's own disk.
+  if (request.has_memory) ::mkdir((fs::path(platform_layer) / "memory").c_str(), 0755);
   auto disk = stage_machine_mounts(id_map_, root_, request.volumes);
+  if (request.has_memory) {
+    memory_ = stage_memory(id_map_);
+    memory_writes_at_mount_ = sync_memory();
+  }
   PlatformLayer::mend_tenants_bundle(request.provision.authorities);
   order_keeper(keeper_socket_, request.machine_id);
   keeper_socket_.close();
@@ -108,6 +123,13 @@ Fd Tenant::open_terminal() {
 
 void Tenant::sync() const {
   if (is_attached()) check(::syncfs(disk_.get()), "write the machine's disk");
+  if (memory_) check(::syncfs(memory_.get()), "write /memory");
+}
+
+std::int64_t Tenant::sync_memory() const {
+  if (!memory_) return -1;
+  check(::syncfs(memory_.get()), "write /memory");
+  return sectors_written(memory_) - memory_writes_at_mount_;
 }
 
 bool Tenant::is_disk_nearly_full() const {

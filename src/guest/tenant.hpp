@@ -33,6 +33,9 @@ class Tenant {
   static Fd open_terminal();
 
   void sync() const;
+
+  /// As wire::SyncMemory.
+  std::int64_t sync_memory() const;
   bool is_disk_nearly_full() const;
 
  private:
@@ -47,6 +50,8 @@ class Tenant {
   Fd keeper_handle_;
   Fd keeper_socket_;
   Fd disk_;
+  Fd memory_;
+  std::int64_t memory_writes_at_mount_ = 0;
   int processes_ = 0;
 };
 

@@ -33,6 +33,9 @@ Task<> ClientResponse::send(const BaseUrl& server, const ClientRequest& request)
   try {
     if (request.upload == nullptr) {
       co_await connection_->write(text + fmt::format("Content-Length: {}\r\n\r\n", request.body.size()) + request.body);
+    } else if (request.upload_size) {
+      co_await connection_->write(text + fmt::format("Content-Length: {}\r\n\r\n", request.upload_size->count));
+      co_await copy(*request.upload, *connection_);
     } else {
       co_await connection_->write(text + "Transfer-Encoding: chunked\r\n\r\n");
       ChunkedSink chunks(*connection_);

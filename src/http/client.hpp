@@ -13,6 +13,7 @@ struct ClientRequest {
 
   /// If set, it gives the body instead.
   ByteSource* upload = nullptr;
+  std::optional<Bytes> upload_size;  ///< For a server that takes no chunks.
 };
 
 /// A response whose body is still on its way. As a source, it gives that body.

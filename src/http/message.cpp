@@ -64,6 +64,13 @@ Response json_response(const Json& body, int status) {
   return response;
 }
 
+Response text_response(std::string text, int status) {
+  if (!text.empty() && !text.ends_with('\n')) text += '\n';
+  Response response{.status = status, .body = std::move(text)};
+  response.headers.add("Content-Type", "text/plain; charset=utf-8");
+  return response;
+}
+
 Response stream_response(std::string_view content_type, std::function<Task<>(ByteSink&)> stream) {
   Response response{.stream = std::move(stream)};
   response.headers.add("Content-Type", content_type);

@@ -56,6 +56,9 @@ struct Response {
 };
 
 Response json_response(const Json& body, int status = 200);
+
+/// With a line break at its end.
+Response text_response(std::string text, int status = 200);
 Response stream_response(std::string_view content_type, std::function<Task<>(ByteSink&)> stream);
 
 /// RFC 9457, with the error's kind as an extension.

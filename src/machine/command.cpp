@@ -180,4 +180,29 @@ Task<ScriptResult> run_script(std::shared_ptr<Machine> machine, std::string scri
   }
 }
 
+Task<ScriptResult> run_script(std::shared_ptr<Guest> guest, std::string script, std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), {"sh", "-c", std::move(script), "sh"});
+  const auto id = CommandId::generate();
+  ScriptResult result{-1};
+  const auto run = [&]() -> Task<> {
+    co_await guest->call(wire::Start{id, {.argv = arguments, .directory = "/"}});
+    const auto output = co_await guest->open(wire::ReadOutput{id});
+    co_await wire::read_reply<wire::Done>(*output);
+    while (const auto record = co_await wire::read_record(*output)) {
+      if (record->kind == wire::RecordKind::err) result.err += record->payload.substr(0, 4096 - result.err.size());
+      if (record->kind != wire::RecordKind::exit) continue;
+      result.code = wire::decode_payload<wire::Exit>(record->payload).code;
+      break;
+    }
+  };
+  const auto end = [&]() -> Task<> {
+    try {
+      if (result.code < 0) co_await within(5s, "ending a script", guest->call(wire::Signal{id, 9}));
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it has gone with its machine
+    }
+  };
+  co_await finally(run(), end());
+  co_return result;
+}
+
 }  // namespace roost::machine

@@ -86,4 +86,8 @@ struct ScriptResult {
 Task<ScriptResult> run_script(std::shared_ptr<Machine> machine, std::string script, std::vector<std::string> arguments,
                               Bytes limit = Bytes{4096});
 
+/// The same, on one connection: it neither wakes a machine nor keeps it awake, and throws `disconnected` at a pause. It
+/// gets none of the host's environment, and is ended if it is cancelled.
+Task<ScriptResult> run_script(std::shared_ptr<Guest> guest, std::string script, std::vector<std::string> arguments);
+
 }  // namespace roost::machine

@@ -7,6 +7,8 @@
 
 namespace roost::machine {
 
+class Machine;
+
 using Environment = std::map<std::string, std::string>;
 
 /// Whose bytes these are. It comes from the channel that they arrive on, and never from what they say.
@@ -29,6 +31,19 @@ struct Hooks {
 
   std::function<wire::Provision()> provision;
   std::function<Environment(const Origin&)> environment;
+
+  /// Before a start: sees that `disk` is the machine's memory disk, or that there is none.
+  std::function<Task<>(Record, fs::path disk)> prepare_memory;
+
+  /// After each start or wake. Nothing waits for what it sets going.
+  std::function<void(std::shared_ptr<Machine>)> on_start;
+
+  // The machine can be used during these two, so that they delay no wake.
+  std::function<Task<>(std::shared_ptr<Machine>)> before_sleep;
+  std::function<Task<>(std::shared_ptr<Machine>)> before_removal;
+
+  /// Once the tenant is frozen or gone, and before the channel closes.
+  std::function<Task<>(Record, Guest&)> at_rest;
 
   /// By the type of the request with which a guest opens a stream.
   std::map<std::string, StreamHandler, std::less<>> services;

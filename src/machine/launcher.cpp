@@ -1,13 +1,10 @@
 #include "machine/launcher.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "base/digest.hpp"
 #include "base/log.hpp"
-#include "base/process.hpp"
 #include "image/initramfs.hpp"
 #include "machine/backend/supervisor.hpp"
+#include "machine/disk.hpp"
 
 namespace roost::machine {
 namespace {
@@ -15,17 +12,6 @@ namespace {
 // Emulated, on a crowded host, these can take many times their usual few seconds.
 constexpr Duration boot_patience = 180s;
 constexpr Duration wake_patience = 60s;
-
-/// Only the blocks that the file system needs are written, about a megabyte. The features are named, so that a newer
-/// mke2fs cannot turn on one that the guest's kernel lacks.
-void format_disk(const fs::path& file, Bytes size) {
-  check(::ftruncate(Fd::open(file, O_WRONLY | O_CREAT).get(), size.count), "make a disk of {}", to_string(size));
-  constexpr const char* features =
-      "none,has_journal,ext_attr,dir_index,filetype,extent,64bit,flex_bg,sparse_super,sparse_super2,large_file,"
-      "huge_file,dir_nlink,extra_isize,metadata_csum";
-  run_program({.argv = {"mke2fs", "-q", "-F", "-b", "4096", "-I", "256", "-i", "16384", "-m", "0", "-O", features, "-E",
-                        "assume_storage_prezeroed=1,nodiscard,num_backup_sb=1,root_owner=0:0", file}});
-}
 
 Task<> boot_and_save(Backend& backend, Plan plan) {
   co_await backend.boot(plan);
@@ -47,6 +33,7 @@ Task<std::shared_ptr<Guest>> reach(Backend& backend, Files files, BootId boot, D
 Plan Launcher::plan_for(const Files& files, const Record& record) const {
   Plan plan{record.id.str(), files, record.spec.cpus, record.spec.ram, images_.path(record.base)};
   for (const auto& volume : record.volumes) plan.volumes.push_back(images_.path(volume));
+  plan.has_memory = fs::exists(files.memory());
   return plan;
 }
 
@@ -64,7 +51,7 @@ Task<std::shared_ptr<Guest>> Launcher::start(Backend& backend, Files files, Reco
     guest = co_await reach(backend, files, record.boot.value(), boot_patience);
   }
   const wire::Attach identity{sha256(record.id.str()).substr(0, 32), record.spec.volumes, record.spec.process_limit(),
-                              std::move(provision)};
+                              std::move(provision), plan.has_memory};
   co_await within(boot_patience, "mounting the machine's disk", guest->call(identity));
   co_return guest;
 }

@@ -88,6 +88,11 @@ Task<Access> Machine::rejoin(BootId boot, Need need) {
   }
 }
 
+std::optional<Access> Machine::link() const {
+  return guest_ && !guest_->failure() && record_.boot ? std::optional(Access{nullptr, guest_, record_.boot.value()})
+                                                      : std::nullopt;
+}
+
 void Machine::allow_wake() {
   paused_on_request_ = false;
   changed_.notify();
@@ -134,6 +139,7 @@ Task<> Machine::start() {
   }
   std::optional<Error> failure;
   try {
+    co_await services_.hooks.prepare_memory(next, files_.memory());
     auto guest = co_await services_.launcher.start(backend_, files_, next, services_.hooks.provision());
     crash_point("start.launched");
     co_await run_with(std::move(guest), next);
@@ -160,6 +166,7 @@ Task<> Machine::run_with(std::shared_ptr<Guest> guest, Record next) {
   last_used_ = Clock::now();
   allow_wake();
   services_.background.spawn(watch(shared_from_this(), std::move(guest), record_.boot.value()));
+  services_.hooks.on_start(shared_from_this());
 }
 
 SealTerms Machine::seal_terms(std::string platform) const {
@@ -178,6 +185,12 @@ Task<std::optional<std::string>> Machine::snapshot_flaw() {
 // Sleeping
 
 Task<> Machine::sleep(SleepCause cause) {
+  // For the other causes, someone waits for the room.
+  if (cause != SleepCause::host_ram && cause != SleepCause::host_disk) {
+    const auto used = last_used_;
+    co_await services_.hooks.before_sleep(shared_from_this());
+    if (cause == SleepCause::idle && last_used_ != used) co_return;
+  }
   const auto turn = co_await transitions_.lock();
   co_await uncancellable(notice_loss());
   if (is_held() && (cause == SleepCause::idle || cause == SleepCause::host_ram)) co_return;
@@ -205,6 +218,7 @@ Task<> Machine::pause(std::string reason) {
     // The snapshot may be lost, or outdated by an upgrade, so the disk must be whole without it.
     co_await within(sync_patience, "writing its disk", guest_->call(wire::Quiesce{}));
     crash_point("pause.quiesced");
+    co_await services_.hooks.at_rest(record_, *guest_);
     if (has_snapshots()) {
       const auto terms = seal_terms(record_.platform);
       co_await backend_.save(files_);
@@ -222,9 +236,17 @@ Task<> Machine::pause(std::string reason) {
 }
 
 Task<> Machine::stop(std::string reason) {
+  co_await services_.hooks.before_sleep(shared_from_this());
   const auto turn = co_await transitions_.lock();
   co_await uncancellable(notice_loss());
   co_await uncancellable(shut_down(std::move(reason)));
+}
+
+Task<> Machine::give_up_memory(std::string reason, std::function<Task<>(fs::path disk)> dispose) {
+  const auto turn = co_await transitions_.lock();
+  co_await uncancellable(notice_loss());
+  co_await uncancellable(shut_down(std::move(reason)));
+  co_await uncancellable(dispose(files_.memory()));
 }
 
 Task<> Machine::stop_if_paused(std::string reason) {
@@ -237,6 +259,7 @@ Task<> Machine::shut_down(std::string reason) {
   if (record_.state == State::stopped || record_.state == State::removed) co_return;
   try {
     if (guest_) co_await within(sync_patience, "shutting down", guest_->call(wire::Shutdown{}));
+    if (guest_) co_await services_.hooks.at_rest(record_, *guest_);
   } catch (const Error& error) {
     log::warn("machine {} did not shut down in order: {}", record_.id, error.what());
   }
@@ -249,7 +272,9 @@ Task<> Machine::end(std::string reason) {
   co_await backend_.destroy(files_);
   co_await offload([&] {
     discard_snapshot(files_);
-    if (fs::exists(files_.disk())) sync_path(files_.disk());
+    for (const auto& disk : {files_.disk(), files_.memory()}) {
+      if (fs::exists(disk)) sync_path(disk);
+    }
   });
   record_.boot.reset();
   last_end_ = reason;
@@ -257,6 +282,7 @@ Task<> Machine::end(std::string reason) {
 }
 
 Task<> Machine::remove(std::string reason) {
+  if (record_.state != State::removed) co_await services_.hooks.before_removal(shared_from_this());
   const auto turn = co_await transitions_.lock();
   if (record_.state != State::removed) co_await uncancellable(erase(std::move(reason)));
 }

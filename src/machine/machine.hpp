@@ -78,6 +78,9 @@ class Machine : public std::enable_shared_from_this<Machine> {
   /// because someone asked for that or the need does not count. Throws `gone` once those processes no longer exist.
   Task<Access> rejoin(BootId boot, Need need = Need::request);
 
+  /// For a chore that must neither wake it nor keep it awake. Nothing unless it runs.
+  std::optional<Access> link() const;
+
   /// Lets rejoin() wake it after all: someone has a use for it again.
   void allow_wake();
 
@@ -86,6 +89,9 @@ class Machine : public std::enable_shared_from_this<Machine> {
   Task<> stop(std::string reason);
   Task<> stop_if_paused(std::string reason);
   Task<> remove(std::string reason);
+
+  /// Stops it, and lets `dispose` take its memory disk away before it can start again.
+  Task<> give_up_memory(std::string reason, std::function<Task<>(fs::path disk)> dispose);
 
   /// At the server's start: adopts what still runs, and cleans up after what was interrupted.
   Task<> recover();

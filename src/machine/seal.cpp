@@ -18,8 +18,9 @@ struct Seal : SealTerms {
   Stamp ram;
   Stamp state;
   Stamp disk;
+  Stamp memory;
 };
-BOOST_DESCRIBE_STRUCT(Seal, (SealTerms), (ram, state, disk))
+BOOST_DESCRIBE_STRUCT(Seal, (SealTerms), (ram, state, disk, memory))
 
 Stamp stamp(const fs::path& file) {
   struct stat status{};
@@ -31,8 +32,9 @@ Stamp stamp(const fs::path& file) {
 
 void write_seal(const Files& files, const SealTerms& terms) {
   for (const auto& file : {files.disk(), files.ram(), files.device_state()}) sync_path(file);
-  write_file_durably(files.seal(),
-                     encode(Seal{terms, stamp(files.ram()), stamp(files.device_state()), stamp(files.disk())}));
+  if (fs::exists(files.memory())) sync_path(files.memory());
+  write_file_durably(files.seal(), encode(Seal{terms, stamp(files.ram()), stamp(files.device_state()),
+                                               stamp(files.disk()), stamp(files.memory())}));
 }
 
 std::optional<std::string> check_seal(const Files& files, const SealTerms& terms) {
@@ -44,7 +46,8 @@ std::optional<std::string> check_seal(const Files& files, const SealTerms& terms
   } catch (const Error&) {
     return "its seal is damaged";
   }
-  if (seal.generation != terms.generation || seal.disk != stamp(files.disk())) return "it is older than the disk";
+  if (seal.generation != terms.generation || seal.disk != stamp(files.disk()) || seal.memory != stamp(files.memory()))
+    return "it is older than the disk";
   if (seal.ram != stamp(files.ram()) || seal.state != stamp(files.device_state()))
     return "it changed after it was sealed";
   if (seal.platform != terms.platform) return "the VMM, CPU or kernel has changed";

@@ -27,6 +27,15 @@ void Spec::validate() const {
   if (std::ssize(volumes) > wire::volume_drives || std::set(volumes.begin(), volumes.end()).size() < volumes.size()) {
     fail(ErrorKind::invalid, "a machine can have up to {} volumes, each once", wire::volume_drives);
   }
+  if (memory_folders.size() > 50 || (memory == MemoryAccess::none && !memory_folders.empty()))
+    fail(ErrorKind::invalid, "a machine that has memory can be limited to up to 50 of its folders");
+  for (const auto& folder : memory_folders) {
+    const auto names = split(folder, '/');
+    const auto is_odd = [](const std::string& name) { return name == "." || name == ".." || to_lower(name) == ".git"; };
+    if (names.empty() || folder.starts_with('/') || folder != printable(folder, 500) ||
+        std::ranges::any_of(names, is_odd))
+      fail(ErrorKind::invalid, "a folder of memory looks like entities/projects, not '{}'", printable(folder, 80));
+  }
 }
 
 int Spec::process_limit() const {

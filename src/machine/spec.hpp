@@ -8,6 +8,8 @@ namespace roost::machine {
 /// A machine is `removed` only for the moment that its files take to go.
 BOOST_DEFINE_ENUM_CLASS(State, running, paused, stopped, removed)
 
+BOOST_DEFINE_ENUM_CLASS(MemoryAccess, read_write, read_only, none)
+
 /// What a user asks for.
 struct Spec {
   std::string image = "default";
@@ -17,8 +19,10 @@ struct Spec {
   std::optional<int> processes;  ///< With threads. By default, one for each MiB of RAM.
   std::vector<std::string> volumes;
   bool disposable = false;
-  std::optional<Duration> lifetime;  ///< Of a disposable machine.
-  bool cold = false;                 ///< Boot the kernel at each start, using no template.
+  std::optional<Duration> lifetime;                ///< Of a disposable machine.
+  bool cold = false;                               ///< Boot the kernel at each start, using no template.
+  MemoryAccess memory = MemoryAccess::read_write;  ///< To its owner's vault.
+  std::vector<std::string> memory_folders;         ///< Without any, all of it.
 
   /// Throws `invalid`, naming the field.
   void validate() const;
@@ -27,7 +31,8 @@ struct Spec {
   /// What happened to a command, in words, and what to do about it.
   std::string explain(wire::Limit limit) const;
 };
-BOOST_DESCRIBE_STRUCT(Spec, (), (image, cpus, ram, disk, processes, volumes, disposable, lifetime, cold))
+BOOST_DESCRIBE_STRUCT(Spec, (),
+                      (image, cpus, ram, disk, processes, volumes, disposable, lifetime, cold, memory, memory_folders))
 
 /// How the server runs its machines.
 struct Policy {

@@ -22,6 +22,7 @@ class Home {
   fs::path lock_file() const { return root_ / "server.lock"; }
   fs::path address_file() const { return root_ / "server.json"; }
   fs::path machines_folder() const { return root_ / "machines"; }
+  fs::path memory_folder() const { return root_ / "memory"; }
   fs::path objects_folder() const { return root_ / "objects"; }
 
   const image::ImageStore& images() const { return images_; }

@@ -8,10 +8,15 @@
 #include <csignal>
 
 #include "api/agent_routes.hpp"
+#include "api/memory_routes.hpp"
 #include "base/log.hpp"
 #include "http/tcp.hpp"
+#include "memory/forgetting.hpp"
+#include "memory/search/search.hpp"
+#include "memory/timeline/timeline.hpp"
 #include "server/gateway_setup.hpp"
 #include "server/logging.hpp"
+#include "server/storage.hpp"
 #include "session/news.hpp"
 #include "session/schema.hpp"
 #include "store/postgres.hpp"
@@ -74,9 +79,11 @@ class Server {
         machines_({home.machines_folder(), database_, home.images(), cache_, volumes_, backends_}, settings, hooks_),
         gateway_({database_, secrets_, audit_, approvals_, ledger_, session::gateway_hooks(log_)},
                  gateway_setup(home, settings, address.port)),
+        vaults_({home.memory_folder(), database_, secrets_, storage_of(home, settings, gateway_.dialer()),
+                 settings.memory_quota}),
         roster_(agent_services_, home.agents_file(), settings.agent),
-        sessions_(
-            {database_, log_, machines_, gateway_, approvals_, ledger_, attachments_, roster_, settings.output_quota}),
+        sessions_({database_, log_, machines_, gateway_, approvals_, ledger_, attachments_, roster_, memory_,
+                   settings.output_quota}),
         router_(accounts_) {
     add_hooks();
     add_routes();
@@ -109,6 +116,9 @@ class Server {
     api::add_tool_routes(router_, tool_servers_);
     api::add_schedule_routes(router_, schedules_);
     api::add_webhook_routes(router_, webhooks_);
+    api::add_memory_routes(router_, memory_, machines_);
+    api::add_search_routes(router_, search_);
+    api::add_timeline_routes(router_, timeline_);
     api::add_openapi_route(router_);
   }
 
@@ -124,14 +134,22 @@ class Server {
     hooks_.provision = [this] {
       auto provision = gateway_.provision();
       agent::ToolCalls::provision(provision);
+      memory::Clones::provision(provision);
       return provision;
     };
     hooks_.environment = [this](const machine::Origin& origin) { return gateway_.environment(origin); };
-    hooks_.services.emplace(wire::Egress::type, std::bind_front(&gateway::Gateway::serve_egress, &gateway_));
-    hooks_.services.emplace(wire::HostCall::type,
-                            [this](const machine::Origin& origin, const Json& /*request*/, auto stream) {
-                              return api::serve_host_calls(agent_services_, origin, std::move(stream));
+    const auto serve_calls = [this](const machine::Origin& origin, const Json& /*request*/, auto stream) {
+      return api::serve_host_calls(agent_services_, machines_, origin, std::move(stream));
+    };
+    hooks_.services.emplace(wire::HostCall::type, serve_calls);
+    // Git cannot speak HTTP over a Unix socket, so it has a name for the same services.
+    hooks_.services.emplace(wire::Egress::type,
+                            [this, serve_calls](const machine::Origin& origin, const Json& request, auto stream) {
+                              return from_json<wire::Egress>(request).host == memory::vault_host
+                                         ? serve_calls(origin, request, std::move(stream))
+                                         : gateway_.serve_egress(origin, request, std::move(stream));
                             });
+    clones_.add_to(hooks_);
     approvals_.observe(std::bind_front(&session::Sessions::hear, &sessions_));
   }
 
@@ -139,6 +157,7 @@ class Server {
     co_await database_.migrate({identity::Accounts::schema(), identity::Secrets::schema(), identity::AuditLog::schema(),
                                 approval::Approvals::schema(), image::Volumes::schema(), machine::schema(),
                                 usage::Ledger::schema(), gateway::Policies::schema(), model::Models::schema(),
+                                memory::Vault::schema(), memory::Search::schema(), memory::Timeline::schema(),
                                 session::schema(), agent::Roster::schema()});
     co_await accounts_.ensure_local_token(home_.token_file());
     co_await offload([&] { cache_.remove_abandoned_scratch(); });
@@ -146,9 +165,13 @@ class Server {
     co_await gateway_.open();
     background_.spawn(audit_.run());
     background_.spawn(ledger_.run());
+    co_await vaults_.open();
     co_await machines_.open();
+    timers_.spawn(clones_.discard_stale(machines_));
     co_await sessions_.open();
     timers_.spawn(schedules_.run());
+    timers_.spawn(timeline_.run());
+    timers_.spawn(search_.run());
 
     write_file_durably(home_.address_file(), encode(address_));
     log::info("{}", backends_.chosen().reason);
@@ -176,6 +199,8 @@ class Server {
     co_await timers_.close();
     co_await sessions_.close();
     co_await machines_.close(farewell_.value_or(Farewell::leave_running));
+    co_await clones_.close();
+    co_await vaults_.close(farewell_ == Farewell::put_to_sleep);
     co_await background_.close();
     co_await audit_.flush();
     co_await ledger_.flush();
@@ -200,6 +225,12 @@ class Server {
   gateway::Gateway gateway_;
   model::Models models_{database_, secrets_, gateway_.policies()};
   model::Client client_{models_, gateway_.outbound(), ledger_};
+  memory::Vaults vaults_;
+  memory::Clones clones_{database_, vaults_, session::memory_hooks(log_)};
+  memory::Forgetter forgetter_{vaults_, clones_, machines_};
+  memory::Search search_{{database_, vaults_, secrets_, gateway_.outbound(), ledger_}};
+  memory::Timeline timeline_{{database_, vaults_, models_, client_}};
+  memory::Memory memory_{vaults_, clones_, forgetter_, search_, timeline_};
   session::Attachments attachments_{database_, objects_};
   agent::Roster roster_;
   session::Sessions sessions_;
@@ -209,8 +240,8 @@ class Server {
   agent::Installer installer_{home_.images(), cache_, volumes_};
   agent::ToolServers tool_servers_{database_, gateway_, machines_};
   agent::ToolCalls tool_calls_{database_, approvals_, tool_servers_};
-  agent::Services agent_services_{database_, approvals_, gateway_,  models_,    client_,       log_,
-                                  sessions_, schedules_, profiles_, installer_, tool_servers_, tool_calls_};
+  agent::Services agent_services_{database_,  approvals_, gateway_,   models_,       client_,     log_,   sessions_,
+                                  schedules_, profiles_,  installer_, tool_servers_, tool_calls_, memory_};
   api::Router router_;
   Scope background_;
   Scope timers_;

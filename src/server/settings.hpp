@@ -20,10 +20,19 @@ struct Settings : machine::Policy {
   std::optional<std::string> extra_ca;
   std::optional<std::string> dns_server;
   std::optional<std::string> database;
+  Bytes memory_quota = gibibytes(1);
+  std::optional<std::string> object_store;
+  std::optional<std::string> s3_endpoint;
+  std::string s3_region = "us-east-1";
+  std::string s3_key_id;
+  std::string s3_secret_key;
+  std::optional<std::string> s3_role;
+  std::optional<std::string> sts_endpoint;
 };
 BOOST_DESCRIBE_STRUCT(Settings, (),
                       (listen, backend, agent, idle_pause, idle_stop, lifetime, ram_limit, start_wait, disk_reserve,
-                       output_quota, approval_hold, proxy, extra_ca, dns_server, database))
+                       output_quota, approval_hold, proxy, extra_ca, dns_server, database, memory_quota, object_store,
+                       s3_endpoint, s3_region, s3_key_id, s3_secret_key, s3_role, sts_endpoint))
 
 using Flags = std::map<std::string, std::string>;
 

@@ -86,4 +86,12 @@ gateway::SessionHooks gateway_hooks(EventLog& log) {
           }};
 }
 
+memory::SessionHooks memory_hooks(EventLog& log) {
+  const auto author_of = [](Transaction& sql, const MachineId& machine) {
+    const auto row = sql.query_one("SELECT agent, id FROM sessions WHERE machine_id = ?", machine);
+    return row ? memory::Author{row->get<std::string>(0), row->get<SessionId>(1)} : memory::Author();
+  };
+  return {author_of, gateway_hooks(log).tell};
+}
+
 }  // namespace roost::session

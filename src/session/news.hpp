@@ -5,6 +5,7 @@
 #include "approval/approvals.hpp"
 #include "gateway/session_link.hpp"
 #include "machine/record.hpp"
+#include "memory/session_hooks.hpp"
 #include "session/event_log.hpp"
 #include "usage/ledger.hpp"
 
@@ -22,5 +23,6 @@ std::optional<SessionId> tell_charge(EventLog& log, store::Transaction& sql, con
 std::optional<SessionId> session_of(store::Transaction& sql, const MachineId& machine);
 
 gateway::SessionHooks gateway_hooks(EventLog& log);
+memory::SessionHooks memory_hooks(EventLog& log);
 
 }  // namespace roost::session

@@ -1,7 +1,9 @@
 #include "session/runner.hpp"
 
 #include "base/log.hpp"
+#include "memory/clones.hpp"
 #include "session/checkout.hpp"
+#include "session/recollection.hpp"
 
 namespace roost::session {
 namespace {
@@ -75,14 +77,17 @@ Task<> Runner::run_turn() {
   Outcome outcome;
   const auto work = [&]() -> Task<> { outcome = co_await run_agent(); };
   co_await note_waiting();
+  if (const auto current = machine()) services_.memory.clones.begin_catch_up(current);
   co_await race(work(), race(explain_slow_cancel(), mind_waiting()));
   if (const auto current = machine()) current->set_waiting(false);
+  if (const auto current = machine()) co_await services_.memory.clones.save(current);
   crash_point("turn.finishing");
   co_await services_.ledger.flush();
   co_await write({}, [&](Transaction& sql) {
     services_.approvals.withdraw(sql, turn_.session.owner,
                                  [&](const auto& one) { return one.blocks && one.session == session_; });
     services_.log.append(sql, session_, turn_.number, {"turn.finished", to_json(outcome)});
+    record_turn(services_.memory.timeline, sql, *this, outcome);
     sql.execute("UPDATE turns SET status = ?, agent_state = 'null' WHERE session_id = ? AND number = ?", outcome.status,
                 session_, turn_.number);
   });

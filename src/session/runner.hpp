@@ -2,6 +2,7 @@
 
 #include "gateway/gateway.hpp"
 #include "machine/machines.hpp"
+#include "memory/memory.hpp"
 #include "session/agent.hpp"
 
 namespace roost::session {
@@ -16,6 +17,7 @@ struct Services {
   usage::Ledger& ledger;
   const Attachments& attachments;
   Agents& agents;
+  const memory::Memory& memory;
   Bytes output_quota;
 
   void insert_machine(store::Transaction& sql, const machine::Record& machine, const Grants& grants) const;

@@ -31,6 +31,9 @@ std::optional<NewSession> find_repeat(Transaction& sql, const UserId& owner, con
 /// Without the fields that were not given, so that a field which a release adds does not change it.
 std::string hash_of(const SessionRequest& request) {
   auto fields = to_json(request).as_object();
+  if (request.machine.memory == machine::Spec().memory && request.machine.memory_folders.empty()) {
+    for (const char* name : {"memory_folders", "memory"}) fields["machine"].as_object().erase(name);
+  }
   // Erasing moves the last field into the gap, so the order in which the released ones go is part of the hash.
   JsonObject released;
   for (const char* name : {"agent", "machine", "repo", "repo_secret", "egress"}) released[name] = fields[name];

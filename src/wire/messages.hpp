@@ -28,11 +28,12 @@ struct Resume {
 };
 BOOST_DESCRIBE_STRUCT(Resume, (), (unix_microseconds, seed))
 
-/// Drives are numbered: the base image, the machine's disk, then the volumes.
+/// Drives are numbered: the base image, the machine's disk, the volumes, then the memory disk.
 inline constexpr int base_drive = 0;
 inline constexpr int disk_drive = 1;
 inline constexpr int first_volume_drive = 2;
 inline constexpr int volume_drives = 6;
+inline constexpr int memory_drive = first_volume_drive + volume_drives;
 
 inline std::string drive_path(int drive) {
   return std::string("/dev/vd") + static_cast<char>('a' + drive);
@@ -55,8 +56,9 @@ struct Attach {
   std::vector<std::string> volumes;  ///< In drive order; each is mounted at /opt/roost/NAME.
   int processes = 0;
   Provision provision;
+  bool has_memory = false;  ///< That disk's folder `clone` is mounted at /memory.
 };
-BOOST_DESCRIBE_STRUCT(Attach, (), (machine_id, volumes, processes, provision))
+BOOST_DESCRIBE_STRUCT(Attach, (), (machine_id, volumes, processes, provision, has_memory))
 
 /// Freezes the tenant and makes the disk whole, before a snapshot.
 struct Quiesce {
@@ -71,6 +73,18 @@ struct Sync {
   using Reply = Done;
 };
 BOOST_DESCRIBE_STRUCT(Sync, (), ())
+
+struct Writes {
+  std::int64_t count = -1;  ///< Sectors, since the disk was mounted; -1 if there is none.
+};
+BOOST_DESCRIBE_STRUCT(Writes, (), (count))
+
+/// The same for /memory alone. Its reply tells the host, at no cost, whether anything there has changed.
+struct SyncMemory {
+  static constexpr std::string_view type = "sync_memory";
+  using Reply = Writes;
+};
+BOOST_DESCRIBE_STRUCT(SyncMemory, (), ())
 
 /// Ends the tenant's processes, politely at first, and syncs.
 struct Shutdown {

@@ -151,7 +151,11 @@ Task<std::shared_ptr<machine::Machine>> ToolServers::prepare_machine(Live& live)
     co_await machine->stop("its tool server starts anew");
     co_return machine;
   }
-  const auto machine = co_await machines_.create(live.owner, record.request.machine);
+  // It is someone else's program, and has no need of the user's memory.
+  auto spec = record.request.machine;
+  spec.memory = machine::MemoryAccess::none;
+  spec.memory_folders.clear();
+  const auto machine = co_await machines_.create(live.owner, spec);
   const auto set_up = [&]() -> Task<> {
     if (const auto& setup = record.request.setup) {
       const auto result =

@@ -12,6 +12,7 @@ struct Files {
   fs::path folder;
 
   fs::path disk() const { return folder / "disk"; }
+  fs::path memory() const { return folder / "memory"; }
   fs::path ram() const { return folder / "ram"; }
   fs::path device_state() const { return folder / "state"; }
   fs::path seal() const { return folder / "seal"; }
@@ -30,6 +31,7 @@ struct Plan {
 
   /// A template or a probe: it has no disk, and dies with the server.
   bool is_blank = false;
+  bool has_memory = false;
 };
 
 BOOST_DEFINE_ENUM_CLASS(Isolation, kvm, emulation, container)

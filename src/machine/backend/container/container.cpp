@@ -40,6 +40,7 @@ class ContainerBackend final : public Backend {
       drives.push_back(LoopDevice::attach(plan.base, false));
       drives.push_back(LoopDevice::attach(plan.files.disk(), true));
       for (const auto& volume : plan.volumes) drives.push_back(LoopDevice::attach(volume, false));
+      if (plan.has_memory) drives.push_back(LoopDevice::attach(plan.files.memory(), true));
       fs::create_directory(bundle(plan.files));
       write_file(bundle(plan.files) / "config.json", json_text(oci_config(plan, root, drives)));
     });

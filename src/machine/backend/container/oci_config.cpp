@@ -63,7 +63,9 @@ JsonObject linux_section(const Plan& plan, const std::vector<LoopDevice>& drives
     auto rule = device;
     rule.insert({{"allow", true}, {"access", drive.writable ? "rw" : "r"}});
     access.emplace_back(std::move(rule));
-    device.insert({{"path", wire::drive_path(static_cast<int>(nodes.size()))}, {"fileMode", 0600}});
+    const int number =
+        plan.has_memory && &drive == &drives.back() ? wire::memory_drive : static_cast<int>(nodes.size());
+    device.insert({{"path", wire::drive_path(number)}, {"fileMode", 0600}});
     nodes.emplace_back(std::move(device));
   }
   Array namespaces;
@@ -97,7 +99,7 @@ Json oci_config(const Plan& plan, const fs::path& root, const std::vector<LoopDe
       {"capabilities", capabilities()}};
   return JsonObject{{"ociVersion", "1.0.2"},
                     {"process", process},
-                    {"root", JsonObject{{"path", root.string()}, {"readonly", true}}},
+                    {"root", JsonObject{{"path", fs::weakly_canonical(root).string()}, {"readonly", true}}},
                     {"mounts", Array{mount("/proc", "proc", {}), mount("/dev", "tmpfs", {"mode=755", "size=64k"}),
                                      mount("/sys", "sysfs", {"nosuid", "noexec", "nodev", "ro"})}},
                     {"linux", linux_section(plan, drives)}};

@@ -51,7 +51,7 @@ void add(Invocation& invocation, std::initializer_list<std::string> arguments) {
 /// Every machine has every slot, since a snapshot restores only onto the same devices. An empty slot is larger than any
 /// disk, and the guest keeps believing that size, so a real drive can take its place with no word to the guest.
 void add_drive(Invocation& invocation, int slot, const std::optional<fs::path>& file) {
-  const bool writable = slot == wire::disk_drive;
+  const bool writable = slot == wire::disk_drive || slot == wire::memory_drive;
   auto options = fmt::format("if=none,id=d{},read-only={},discard=unmap,", slot, writable ? "off" : "on");
   if (file) {
     invocation.shares.push_back({*file, fmt::format("/vm/drive{}", slot), writable});
@@ -85,6 +85,7 @@ Invocation common(const Plan& plan, Isolation isolation) {
     add_drive(qemu, wire::first_volume_drive + index,
               index < std::ssize(plan.volumes) ? std::optional(plan.volumes[index]) : std::nullopt);
   }
+  add_drive(qemu, wire::memory_drive, plan.has_memory ? std::optional(plan.files.memory()) : std::nullopt);
   return qemu;
 }
 

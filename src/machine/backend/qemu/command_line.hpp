@@ -6,7 +6,7 @@
 namespace roost::machine::qemu {
 
 /// Raise it when the devices or the kernel's options change: snapshots from before then give way to their disks.
-inline constexpr int layout_version = 1;
+inline constexpr int layout_version = 2;
 
 /// The descriptors that QEMU inherits.
 inline constexpr int channel_socket = 3;

@@ -1,0 +1,12 @@
+include(search/Sources.cmake)
+include(timeline/Sources.cmake)
+roost_folder(memory
+  SOURCES clones.cpp depot.cpp forgetting.cpp git_program.cpp intake.cpp kept.cpp leaks.cpp log.cpp merge.cpp
+          quarantine.cpp repository.cpp rewriting.cpp screening.cpp seed.cpp transport.cpp vault.cpp vaults.cpp view.cpp
+          ${search_sources} ${timeline_sources}
+  USES machine model
+  LINKS ${CMARK} ${GIT2} ICU::i18n ICU::uc SQLite::SQLite3 ${STEMMER} ${YAML}
+  TESTS ${search_tests} ${timeline_tests})
+foreach(file conventions.md memory.sh sync.sh)
+  roost_embed_text(memory ${file})
+endforeach()

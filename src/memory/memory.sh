@@ -1,0 +1,45 @@
+#!/bin/sh
+# `memory`, in every machine. The host answers, from what has been synced.
+
+usage() {
+  echo 'usage: memory search [--folder F] [--type T] [--since DATE] [--until DATE] [--limit N] WORDS...
+       memory show NOTE | memory links NOTE | memory lint | memory sync' >&2
+  exit 2
+}
+
+ask() {
+  service=$1 && shift
+  curl --silent --show-error --fail-with-body --noproxy '*' --unix-socket /run/roost/host.sock --get "$@" \
+    "http://host/memory/$service"
+}
+
+search() {
+  words=
+  options=$#
+  while [ "$options" -gt 0 ]; do
+    case $1/$options in
+      --folder/1 | --type/1 | --since/1 | --until/1 | --limit/1) usage ;;
+      --folder/* | --type/* | --since/* | --until/* | --limit/*)
+        set -- "$@" --data-urlencode "${1#--}=$2" && shift 2 && options=$((options - 2))
+        ;;
+      *) words="$words $1" && shift && options=$((options - 1)) ;;
+    esac
+  done
+  ask search "$@" --data-urlencode "q=$words"
+}
+
+case ${1:-}/$# in
+  search/1) usage ;;
+  search/*) shift && search "$@" ;;
+  show/2 | links/2) ask "$1" --data-urlencode "note=$2" ;;
+  lint/1) ask lint ;;
+  sync/1)
+    sh /etc/roost/memory-sync save
+    case $? in
+      0) ;;
+      4) echo 'All is saved, but the latest from elsewhere could not be taken in; try: git pull' >&2 ;;
+      *) exit 1 ;;
+    esac
+    ;;
+  *) usage ;;
+esac

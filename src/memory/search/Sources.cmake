@@ -1,0 +1,2 @@
+set(search_sources search/search.cpp)
+set(search_tests)

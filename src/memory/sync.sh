@@ -1,0 +1,81 @@
+#!/bin/sh
+# Runs in a machine. `save` commits and pushes what is in /memory; it and `fetch` then take in what others have written.
+# With nothing to do it writes nothing, which is how the host knows that all is saved.
+# It exits with 0 if it has done all that, with 4 if only the host's changes are not in, and with 3 if some was refused.
+
+cd /memory && [ -d .git ] || { echo '/memory is not a git repository' >&2 && exit 1; }
+exec 9<.
+flock 9
+export GIT_CONFIG_GLOBAL=/dev/null GIT_OPTIONAL_LOCKS=0 GIT_TERMINAL_PROMPT=0 GIT_EDITOR=true LC_ALL=C
+unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
+upstream=refs/remotes/origin/main
+
+# An agent's own git would fail at our lock.
+await_others() {
+  for _ in 1 2 3 4 5 6 7 8 9 10; do
+    pgrep -x git >/dev/null || { rm -f .git/*.lock .git/refs/heads/*.lock .git/refs/remotes/origin/*.lock && return; }
+    sleep 0.2
+  done
+}
+
+commit_index() {
+  names=$(git -c core.quotePath=false diff --cached --name-only | head -n 4 | tr '\n' ' ')
+  [ -n "$names" ] || [ -e .git/MERGE_HEAD ] || return 0
+  git commit --quiet --no-verify --message "Update $names"
+}
+
+commit_all() {
+  changes=$(git status --porcelain) || return
+  [ -n "$changes" ] || [ -e .git/MERGE_HEAD ] || return 0
+  await_others
+  git add --all && commit_index
+}
+
+# The host merges what goes to refs/for/main, so this never has to pull first.
+push() {
+  git merge-base --is-ancestor "$1" $upstream 2>/dev/null || git push --quiet --no-verify origin "$1:refs/for/main"
+}
+
+# After old history was dropped, our commits go on top of the new.
+fetch() {
+  git fetch --quiet --no-write-fetch-head origin || return
+  git merge-base HEAD $upstream >/dev/null && return
+  base=$(git merge-base --fork-point $upstream HEAD) || return
+  git rebase --quiet --autostash --onto $upstream "$base" || { git rebase --abort && false; }
+}
+
+# What was refused may be only in some commit on the way, or in a few files. Those stay here, uncommitted.
+push_what_passes() {
+  fetch || return
+  push HEAD 2>/dev/null && return
+  refused=$(mktemp) || return
+  curl --silent --fail --noproxy '*' --unix-socket /run/roost/host.sock --output "$refused" http://host/memory/refused &&
+    git reset --quiet --soft "$(git merge-base HEAD $upstream)" &&
+    { [ ! -s "$refused" ] || { code=3 && git --literal-pathspecs reset --quiet --pathspec-file-nul --pathspec-from-file="$refused"; }; } &&
+    commit_index && push HEAD
+  set -- $?
+  rm -f "$refused"
+  return "$1"
+}
+
+catch_up() {
+  fetch || return
+  git merge-base --is-ancestor $upstream HEAD && return
+  await_others
+  git merge --quiet --ff-only $upstream 2>/dev/null
+}
+
+code=0
+if [ "$(git config roost.readOnly)" = true ]; then
+  chmod -R u+w .
+  catch_up || code=4
+  find . -name .git -prune -o -exec chmod a-w {} +
+  exit $code
+fi
+if [ "$1" = save ]; then
+  commit_all || exit 1
+  push HEAD || push_what_passes || exit 1
+  [ "$(git symbolic-ref --quiet HEAD)" = refs/heads/main ] || push refs/heads/main || exit 1
+fi
+catch_up || [ $code = 3 ] || code=4
+exit $code

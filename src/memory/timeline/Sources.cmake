@@ -1,0 +1,2 @@
+set(timeline_sources timeline/timeline.cpp)
+set(timeline_tests)

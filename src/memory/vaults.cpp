@@ -1,0 +1,79 @@
+#include "memory/vaults.hpp"
+
+#include "base/log.hpp"
+
+namespace roost::memory {
+namespace {
+
+std::string folder_of(const UserId& owner) {
+  return "memory/" + owner.str();
+}
+
+std::unique_ptr<store::Bucket> bucket_for(const Storage& storage, const UserId& owner) {
+  return storage.s3 ? store::open_s3_bucket(*storage.s3, folder_of(owner))
+                    : store::open_folder_bucket(storage.folder, folder_of(owner));
+}
+
+Task<> save_last(Vaults::Shelf& shelf) {
+  try {
+    if (shelf.vault.is_open()) co_await within(10s, "saving memory", shelf.depot.save(Depot::Form::full));
+  } catch (const Error& error) {
+    log::warn("{}", error.what());
+  }
+}
+
+}  // namespace
+
+Vaults::Shelf::Shelf(Vaults& all, const UserId& owner)
+    : vault({all.parts_.folder / owner.str(), owner, all.parts_.database, all.parts_.secrets, all.parts_.quota,
+             [this](const fs::path& repository) { return depot.restore(repository); },
+             [&all, owner] {
+               for (const auto& listener : all.listeners_) listener(owner);
+             }}),
+      kept(all.parts_.folder / owner.str() / "kept"),
+      depot(vault, kept, bucket_for(all.parts_.storage, owner)) {}
+
+Task<> Vaults::open() {
+  make_private_folders(parts_.storage.usual_folder);
+  for (const auto& row : co_await parts_.database.read(
+           [](store::Transaction& sql) { return sql.query("SELECT owner_id FROM vaults"); })) {
+    of(row.get<UserId>(0));
+  }
+}
+
+Task<> Vaults::close(bool saves) {
+  co_await savers_.close();
+  Scope last;
+  for (const auto& [owner, shelf] : shelves_) {
+    if (saves) last.spawn(save_last(*shelf));
+  }
+  co_await last.join();
+}
+
+Vaults::Shelf& Vaults::of(const UserId& owner) {
+  auto& shelf = shelves_[owner];
+  if (shelf) return *shelf;
+  shelf = std::make_unique<Shelf>(*this, owner);
+  savers_.spawn(keep_saving(*shelf));
+  return *shelf;
+}
+
+Task<> Vaults::keep_saving(Shelf& shelf) {
+  const auto& storage = parts_.storage;
+  const auto former = storage.usual_folder / folder_of(shelf.vault.owner());
+  std::error_code is_missing;
+  const bool has_moved = storage.s3 || !fs::equivalent(storage.folder, storage.usual_folder, is_missing);
+  // Or it would keep what is later forgotten.
+  const auto tidy = [&]() -> Task<> {
+    while (has_moved && fs::exists(former) && !shelf.depot.has_saved()) co_await sleep_for(200ms);
+    if (has_moved) co_await offload([&] { remove_tree(former); });
+  };
+  co_await both(shelf.depot.run(), tidy());
+}
+
+Task<http::AwsCredentials> Vaults::credentials_for(UserId owner) const {
+  if (!parts_.storage.s3) fail(ErrorKind::conflict, "the object store is a folder, and not S3");
+  return store::credentials_for(*parts_.storage.s3, folder_of(owner));
+}
+
+}  // namespace roost::memory

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "memory/depot.hpp"
+#include "store/s3.hpp"
+
+namespace roost::memory {
+
+/// Where bundles go: S3 if there is an account, and otherwise the folder.
+struct Storage {
+  fs::path folder;
+  std::optional<store::S3Account> s3;
+  fs::path usual_folder;  ///< What an earlier setting left there goes, once the vault is safe elsewhere.
+};
+
+/// Every user's vault.
+class Vaults {
+ public:
+  struct Parts {
+    fs::path folder;
+    store::Database& database;
+    const identity::Secrets& secrets;
+    Storage storage;
+    Bytes quota;
+  };
+
+  /// All that one user has.
+  struct Shelf {
+    Shelf(Vaults& all, const UserId& owner);
+
+    Vault vault;
+    Kept kept;
+    Depot depot;
+  };
+
+  explicit Vaults(Parts parts) : parts_(std::move(parts)) {}
+
+  /// Goes on saving the vaults that exist.
+  Task<> open();
+
+  /// With `saves`, it first gives each store a few seconds to take a full bundle.
+  Task<> close(bool saves);
+
+  /// A vault is made at its first use.
+  Shelf& of(const UserId& owner);
+
+  /// Called before a vault's derived folder goes.
+  void on_drop(std::function<void(const UserId&)> listener) { listeners_.push_back(std::move(listener)); }
+
+  /// For git-remote-s3: they reach this user's vault and nothing else.
+  Task<http::AwsCredentials> credentials_for(UserId owner) const;
+
+ private:
+  Task<> keep_saving(Shelf& shelf);
+
+  Parts parts_;
+  std::vector<std::function<void(const UserId&)>> listeners_;
+  std::map<UserId, std::unique_ptr<Shelf>> shelves_;
+  Scope savers_;
+};
+
+}  // namespace roost::memory
