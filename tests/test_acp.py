@@ -316,3 +316,34 @@ def test_first_use_installs_an_agent_and_an_upgrade_waits_for_the_next_start(mak
     turn(roost, session, "say(VERSION)")
     assert replies(roost, session) == ["1.0.0", "1.0.0", "2.0.0", "2.0.0"]
     assert not (folder / "ran").exists()
+
+
+def test_a_flood_of_small_updates_costs_little_and_all_events_count_towards_the_quota(make_home):
+    roost = define(make_home(backend="container").up("--output-quota", "5M"))
+    script = """update("tool_call", toolCallId="a", rawInput={"text": "x" * 200_000})
+for n in range(1500): update("tool_call_update", toolCallId="a", title=str(n))
+update("tool_call_update", toolCallId="a", status="completed")"""
+    session = start(roost, script)
+    roost.finish(session)
+    assert (of_type(roost, session, "tool.updated")[-1]["title"], statuses(roost, session)) == ("1499", ["completed"])
+    turn(roost, session, 'for n in range(200): say("x" * 100_000, "agent_thought_chunk")')
+    assert len(of_type(roost, session, "output.cut")) == 1
+    assert len(roost.run("events", session)) < 6 << 20
+
+
+def test_a_session_that_is_told_to_ask_in_mid_turn_asks_and_a_mode_that_was_left_stays_left(roost):
+    session = start(roost, f'run({until("go")!r}); run("touch made")')
+    roost.await_event(session, "tool.started")
+    roost.run("set", session, "--ask")
+    roost.sh(session, "touch go")
+    while "made" not in (approval := next_approval(roost))["text"]:
+        roost.run("approve", approval["id"])
+    roost.run("deny", approval["id"])
+    roost.finish(session)
+    assert roost.sh(session, "ls") == "go\n"
+
+    roost.run("set", session, "--no-ask", "--mode", "plan")
+    turn(roost, session, 'update("current_mode_update", currentModeId="careful")')
+    roost.run("machine", "stop", session)
+    turn(roost, session, 'say(state["mode"])')
+    assert replies(roost, session) == ["careful"]

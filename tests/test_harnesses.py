@@ -208,6 +208,25 @@ def test_a_harness_outlasts_a_busy_model_and_a_cut_stream(resident, agent):
     assert replies(roost, session)[-1].endswith("Whole.")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_model_that_refuses_fails_the_turn_and_the_next_one_works(resident, agent):
+    model = Model(lambda asked: Step("No credit", status=400), for_harness=True)
+    roost = resident(agent, model).roost
+    session = begin(roost, "Hello", "--agent", agent)
+    assert await_end(roost, session)["status"] == "failed"
+    model.function = lambda asked: "Well."
+    assert roost.run("send", session, "Hello").strip() == "Well."
+
+
+@pytest.mark.slow
+def test_claude_code_is_offered_no_way_to_act_between_turns(resident):
+    model = Model(["Hello."], for_harness=True)
+    resident("claude", model).roost.run("run", "--agent", "claude", "Hello")
+    assert "run_in_background" not in json.dumps([tool["input_schema"] for tool in model.asked[0].body["tools"]])
+    assert not {"CronCreate", "Monitor", "ScheduleWakeup", "Workflow"} & set(model.asked[0].tools), model.asked[0].tools
+
+
 MCP_SERVER = """
 import json, sys
 for line in sys.stdin:

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import threading
 
 import pytest
 
@@ -164,6 +165,27 @@ def test_a_subtask_works_in_a_machine_of_its_own_and_is_cancelled_with_its_paren
     assert roost.finish(waiting)["status"] == "cancelled"
     roost.run("rm", chat.id)
     assert "None." in roost.run("attach", child["id"])
+
+
+def test_a_question_outlasts_an_earlier_message_and_a_subtask_its_question_but_not_its_parent(chat):
+    roost, wait = chat.roost, threading.Event()
+    question = call("ask_user", question="Which day?")
+    question.wait = wait
+    chat.post("Book a flight", question, "Booked.", "Sunny.")
+    roost.run("send", "--detach", chat.id, "Also, the weather")
+    wait.set()
+    roost.run("approve", next_approval(roost)["id"], "--answer", "Monday")
+    roost.finish(chat.id, 2)
+    assert chat.results == ["The user answered: Monday"]
+
+    chat.post("Delegate", call("subtask", task="Ask"), call("ask_user", question="Colour?"), "It is blue.", "Done.")
+    roost.run("send", "--detach", next_approval(roost)["session"], "blue")
+    chat.finish()
+    assert chat.results[-1] == "It is blue."
+    chat.post("Again", call("subtask", task="Ask"), call("ask_user", question="Well?"))
+    child = next_approval(roost)["session"]
+    roost.run("rm", chat.id)
+    assert roost.finish(child)["status"] == "cancelled"
 
 
 def test_after_a_disposable_machine_expires_the_next_call_gets_a_fresh_one_and_the_model_is_told(quick):

@@ -48,3 +48,10 @@ def test_two_processes_build_the_default_image_once(make_home, folder):
     assert sum(said.count(b"Building the default image") for _, said in results) == 1
     assert len(list((roost.home / "images/blobs").iterdir())) == 3
     assert roost.run("run", "--agent", "shell", "sudo -n id -u") == "0\n"
+
+
+def test_the_store_may_be_reached_through_a_link(make_home, folder):
+    roost = make_home(backend="container")
+    (folder / "link").symlink_to(roost.env["ROOST_IMAGES"])
+    roost.env["ROOST_IMAGES"] = str(folder / "link")
+    assert roost.up().sh(roost.create(), "echo hi") == "hi\n"

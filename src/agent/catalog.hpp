@@ -25,6 +25,7 @@ struct Harness : HarnessSettings {
   std::string mode;
   std::string ask_mode;
   bool asks = true;
+  bool hides_failures = false;  ///< It gives its model's failure as its reply, and ends the turn as usual.
   std::string auth_method;
   std::string instructions_file;
   std::string skills_folder;
@@ -34,7 +35,7 @@ struct Harness : HarnessSettings {
   std::map<std::string, HarnessSettings> api;  ///< For each model API that it can use.
 };
 BOOST_DESCRIBE_STRUCT(Harness, (HarnessSettings),
-                      (description, packages, node, command, volumes, mode, ask_mode, asks, auth_method,
+                      (description, packages, node, command, volumes, mode, ask_mode, asks, hides_failures, auth_method,
                        instructions_file, skills_folder, commands_folder, start_timeout, silence_timeout, api))
 
 /// A setting of the hosted agent.

@@ -28,11 +28,12 @@ class Metered final : public ByteSource {
 };
 
 /// Gives the error that the stream ended with, if it sent one.
-Task<std::optional<Failure>> read_stream(ByteSource& body, Dialect& dialect, const Listener& listener) {
+Task<std::optional<Failure>> read_stream(const gateway::Outbound::Call& call, ByteSource& body, Dialect& dialect,
+                                         const Listener& listener) {
   http::LineReader lines(body);
   while (const auto data = co_await lines.next_event()) {
     if (*data == "[DONE]") break;
-    const auto event = try_parse_json(*data);
+    const auto event = try_parse_json(call.scrubbed(*data));
     if (!event) fail(ErrorKind::protocol, "its stream is garbled");
     if (const auto error = Peek(*event)["error"]) co_return failure_of(error);
     dialect.take(Peek(*event), listener);
@@ -128,7 +129,7 @@ Task<std::variant<Reply, Failure>> Client::try_once(const usage::Payer& payer, c
 
     usage::Ledger::Tally tally(ledger_, payer, model.id_or_default());
     Metered body(*call, tally.meter);
-    if (auto failure = co_await read_stream(body, *dialect, listener)) {
+    if (auto failure = co_await read_stream(*call, body, *dialect, listener)) {
       failure->text = call->scrubbed(failure->text);
       co_return *failure;
     }

@@ -169,18 +169,22 @@ Task<> Runner::try_commit(const std::vector<Entry>& entries, const Json& state, 
 
   std::vector<NewEvent> events;
   for (const auto& entry : entries) {
-    const auto* output = std::get_if<OutputBytes>(&entry);
-    if (output == nullptr) events.push_back(std::get<NewEvent>(entry));
-    if (output == nullptr || cut) continue;
-
-    auto bytes = std::string_view(output->bytes).substr(0, std::max<std::int64_t>(0, (room - used).count));
-    cut = bytes.size() < output->bytes.size();
-    if (cut) bytes.remove_suffix(incomplete_utf8_tail(bytes));
-    if (!bytes.empty()) {
-      // Named by where it falls, so that a blob which a crash left uncommitted is written over.
-      const auto name = fmt::format("{}-{}", turn_.number, (turn_.output + used).count);
-      events.push_back(co_await services_.log.make_output(session_, name, output->is_error, bytes));
-      used += Bytes{std::ssize(bytes)} + event_overhead;
+    if (cut) break;
+    if (const auto* output = std::get_if<OutputBytes>(&entry)) {
+      auto bytes = std::string_view(output->bytes).substr(0, std::max<std::int64_t>(0, (room - used).count));
+      cut = bytes.size() < output->bytes.size();
+      if (cut) bytes.remove_suffix(incomplete_utf8_tail(bytes));
+      if (!bytes.empty()) {
+        // Named by where it falls, so that a blob which a crash left uncommitted is written over.
+        const auto name = fmt::format("{}-{}", turn_.number, (turn_.output + used).count);
+        events.push_back(co_await services_.log.make_output(session_, name, output->is_error, bytes));
+        used += Bytes{std::ssize(bytes)} + event_overhead;
+      }
+    } else {
+      const auto size = Bytes{std::ssize(json_text(std::get<NewEvent>(entry).fields))} + event_overhead;
+      cut = used + size > room;
+      if (!cut) events.push_back(std::get<NewEvent>(entry));
+      if (!cut) used += size;
     }
     if (cut) {
       const auto text = fmt::format(
@@ -223,8 +227,9 @@ Task<> Runner::until_user_writes() {
     const auto version = watch->version;
     const auto later = co_await services_.database.read([&](Transaction& sql) {
       return sql.query(
-          "SELECT fields FROM turns JOIN events USING (session_id, seq) WHERE session_id = ? AND number > ?", session_,
-          turn_.number);
+          "SELECT fields FROM turns JOIN events USING (session_id, seq) WHERE session_id = ? AND number > ?"
+          " AND seq > (SELECT MAX(seq) FROM events WHERE session_id = ? AND type = 'tool.started')",
+          session_, turn_.number, session_);
     });
     if (std::ranges::any_of(later, is_users)) co_return;
     while (watch->version == version) co_await watch->changed.wait();

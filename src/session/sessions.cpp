@@ -222,6 +222,11 @@ Task<> Sessions::remove(UserId owner, SessionId id) {
 
 Task<> Sessions::purge(UserId owner, SessionId id, std::optional<MachineId> machine) {
   if (const auto active = active_.extract(id)) co_await active.mapped()->scope.close();
+  for (const auto& child : co_await services_.database.read([&](Transaction& sql) {
+         return sql.query("SELECT id FROM sessions WHERE parent_id = ? AND removed = 0", id);
+       })) {
+    co_await cancel(owner, child.get<SessionId>(0));
+  }
   if (const auto found = machine ? services_.machines.find(owner, *machine) : nullptr) {
     co_await found->remove("its session was removed");
   }

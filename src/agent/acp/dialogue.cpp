@@ -151,6 +151,7 @@ void Dialogue::take_update(Peek parameters) {
   const bool is_prompted = connection.asking == Asking::prompt;
   if (update["sessionUpdate"] == "current_mode_update") {
     if (is_prompted) note_mode(update["currentModeId"].text());
+    errand.has_left_mode = errand.has_left_mode || is_prompted;
   } else if (update["sessionUpdate"] == "available_commands_update") {
     const auto hash = sha256(json_text(update["availableCommands"].json()));
     if (std::exchange(commands, hash) != hash) updates().take(update);
@@ -220,6 +221,8 @@ void Dialogue::cancel() {
 void Dialogue::take_stop(Peek reason) {
   if (errand.is_cancelling) return conclude({TurnStatus::cancelled});
   // A harness may end its turn as cancelled at a no.
+  if (reason == "cancelled")
+    entries.emplace_back(text_event("notice", "the agent stopped there; tell it how to go on"));
   if (reason == "end_turn" || reason == "cancelled") return conclude({});
   conclude({.status = TurnStatus::failed, .error = "the agent stopped early: " + printable(reason.text(), 100)});
 }

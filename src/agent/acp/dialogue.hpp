@@ -53,12 +53,13 @@ struct Errand {
   std::int64_t garbled_lines = 0;
   bool is_heard = false;     ///< The harness has said something about it.
   bool has_replied = false;  ///< With words or a tool call.
+  bool has_left_mode = false;
   bool is_cancelling = false;
   std::optional<session::Outcome> outcome;
 };
 BOOST_DESCRIBE_STRUCT(Errand, (),
-                      (wishes, untold, permissions, rulings, garbled_lines, is_heard, has_replied, is_cancelling,
-                       outcome))
+                      (wishes, untold, permissions, rulings, garbled_lines, is_heard, has_replied, has_left_mode,
+                       is_cancelling, outcome))
 
 class Dialogue {
  public:
@@ -77,6 +78,9 @@ class Dialogue {
 
   /// A line of the harness's output. Returns whether it was a message.
   bool take(std::string_view line);
+
+  /// Call it before the entries are stored.
+  void end_batch() { updates().tell_changes(); }
 
   void answer(const ApprovalId& approval, bool is_yes);
   void cancel();

@@ -9,6 +9,7 @@ namespace {
 constexpr std::size_t longest_line = 16 << 20;
 constexpr std::size_t largest_outbox = 8 << 20;
 constexpr std::size_t largest_batch = 512 << 10;
+constexpr Bytes largest_link = mebibytes(40);
 constexpr Bytes most_in_a_turn = gibibytes(1);
 constexpr Duration cancel_patience = 10s;
 
@@ -39,6 +40,7 @@ class Relay {
   Task<> drive() {
     while (!dialogue_.errand.outcome && !exit_) {
       while (!std::exchange(has_news_, false)) co_await changed_.wait();
+      if (!batch_.empty()) dialogue_.errand.wishes.asks_user = (co_await turn_.options()).ask.value_or(false);
       const bool had_output = take_output();
       if (turn_.is_cancelled()) cancel();
       if (std::exchange(has_answers_, false) && !failure_ && !exit_) co_await take_answers();
@@ -59,6 +61,7 @@ class Relay {
       if (const auto* exit = std::get_if<wire::Exit>(&output)) exit_ = *exit;
       if (const auto* printed = std::get_if<machine::Printed>(&output)) take_bytes(*printed);
     }
+    dialogue_.end_batch();
     batch_size_ = 0;
     changed_.notify();
     return had_output;
@@ -108,7 +111,8 @@ class Relay {
     outbox.erase(0, written_ - process_.written);
     process_.written = written_;
     process_.half_line = to_base64(line_);
-    co_await link_.store(services_, turn_);
+    if (co_await link_.store(services_, turn_) > largest_link)
+      fail(ErrorKind::protocol, "the agent's open tool calls hold over {}", to_string(largest_link));
     crash_point("acp.stored");
     sendable_ = outbox.substr(written_ - process_.written);
     changed_.notify();
@@ -229,7 +233,7 @@ Task<Link> Link::load(const Services& services, SessionId session) {
   });
 }
 
-Task<> Link::store(const Services& services, session::Turn& current) {
+Task<Bytes> Link::store(const Services& services, session::Turn& current) {
   const auto& session = current.session();
   const auto text = encode(*this);
   auto questions = std::exchange(dialogue.questions, {});
@@ -244,6 +248,7 @@ Task<> Link::store(const Services& services, session::Turn& current) {
         session.id, session.owner, text);
     for (const auto& [id, question] : questions) services.approvals.pose(sql, session.owner, id, question);
   });
+  co_return Bytes{std::ssize(text)};
 }
 
 Task<std::optional<wire::Exit>> relay(const Services& services, const Harness& harness, session::Turn& turn,

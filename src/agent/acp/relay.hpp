@@ -29,8 +29,8 @@ struct Link {
 
   static Task<Link> load(const Services& services, SessionId session);
 
-  /// With the dialogue's new events and questions, all or none.
-  Task<> store(const Services& services, session::Turn& turn);
+  /// With the dialogue's new events and questions, all or none. Gives its size.
+  Task<Bytes> store(const Services& services, session::Turn& turn);
 };
 BOOST_DESCRIBE_STRUCT(Link, (), (dialogue, machine, process, turn, is_engaged, is_reused))
 

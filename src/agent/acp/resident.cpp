@@ -44,6 +44,9 @@ class ResidentTurn {
     }
     // What a finished turn wrote survives the death of its machine.
     if (auto command = process()) co_await command->sync();
+    co_await follow_mode();
+    if (const auto failure = co_await hidden_failure())
+      co_return Outcome{.status = TurnStatus::failed, .error = failure};
     co_return verdict();
   }
 
@@ -62,6 +65,37 @@ class ResidentTurn {
     if (errand().outcome->status != TurnStatus::completed || !is_mute) return *errand().outcome;
     return {.status = TurnStatus::failed,
             .error = "the agent ended its turn without a word; its model may have failed"};
+  }
+
+  /// The gateway saw it: the last call for its work failed, and yet it spoke after that. Its titles use another model.
+  Task<std::optional<std::string>> hidden_failure() {
+    if (!harness_.hides_failures || errand().outcome->status != TurnStatus::completed) co_return std::nullopt;
+    const auto model = co_await model_for(services_, harness_, owner_, co_await turn_.options());
+    co_await services_.client.ledger().flush();
+    const auto rows = co_await services_.database.read([&](store::Transaction& sql) {
+      return sql.query(
+          "SELECT type, fields FROM events WHERE session_id = ? AND turn = ? AND type IN ('model.error', 'usage', "
+          "'output')"
+          " ORDER BY seq DESC LIMIT 20",
+          turn_.session().id, turn_.number());
+    });
+    bool has_spoken = false;
+    for (const auto& row : rows) {
+      const auto type = row.get<std::string>(0);
+      const auto fields = row.get<Json>(1);
+      if (type == "usage" && model && Peek(fields)["model"].text().starts_with(model->id_or_default())) break;
+      if (type == "model.error" && has_spoken) co_return Peek(fields)["text"].text();
+      has_spoken = has_spoken || type == "output";
+    }
+    co_return std::nullopt;
+  }
+
+  /// Once the user has let it leave their mode, as for a plan that they approve, its next process must not go back.
+  Task<> follow_mode() {
+    const auto& now_in = link_.dialogue.mode;
+    const auto chosen = (co_await turn_.options()).mode;
+    if (errand().has_left_mode && chosen == errand().wishes.mode && chosen != now_in)
+      co_await services_.sessions.change(owner_, turn_.session().id, {.mode = now_in});
   }
 
   std::string task() const {

@@ -8,6 +8,7 @@ using session::NewEvent;
 constexpr std::size_t longest_message = 64 << 10;
 constexpr std::size_t most_open_actions = 200;
 constexpr std::size_t most_items = 500;
+constexpr std::size_t most_diff_bytes = 1 << 20;
 
 std::string text_of(Peek content) {
   if (content["type"] == "text") return content["text"].text();
@@ -15,21 +16,28 @@ std::string text_of(Peek content) {
 }
 
 void learn(OpenAction& action, Peek call) {
-  if (call["name"]) action.name = printable(call["name"].text(), 200);
-  if (call["kind"]) action.kind = printable(call["kind"].text(), 40);
-  if (call["title"]) action.title = printable(call["title"].text());
-  if (call["rawInput"]) action.input = bounded(call["rawInput"].json(), largest_field);
+  const auto set = [&](auto& field, auto value) {
+    action.has_changed = action.has_changed || field != value;
+    field = std::move(value);
+  };
+  if (call["name"]) set(action.name, printable(call["name"].text(), 200));
+  if (call["kind"]) set(action.kind, printable(call["kind"].text(), 40));
+  if (call["title"]) set(action.title, printable(call["title"].text()));
+  if (call["rawInput"]) set(action.input, bounded(call["rawInput"].json(), largest_field));
   if (action.name.empty()) action.name = action.kind;
 
   std::vector<Diff> diffs;
+  std::size_t diff_bytes = 0;
   std::vector<std::string> texts;
   for (const auto item : call["content"].items()) {
     if (item["type"] == "content") texts.push_back(text_of(item["content"]));
-    if (!(item["type"] == "diff") || diffs.size() >= most_items) continue;
+    if (!(item["type"] == "diff") || diffs.size() >= most_items || diff_bytes > most_diff_bytes) continue;
     auto& diff =
         diffs.emplace_back(printable(item["path"].text()), std::nullopt, clip(item["newText"].text(), largest_field));
     if (item["oldText"]) diff.old_text = clip(item["oldText"].text(), largest_field);
+    diff_bytes += diff.path.size() + diff.new_text.size() + diff.old_text.value_or("").size();
   }
+  if (!diffs.empty() && to_json(diffs) != to_json(action.diffs)) action.has_changed = true;
   if (!diffs.empty()) action.diffs = std::move(diffs);
   if (const auto raw = call["rawOutput"]; texts.empty() && raw)
     texts = {raw.json().is_string() ? raw.text() : json_text(raw.json())};
@@ -92,21 +100,29 @@ OpenAction& Updates::note_action(Peek call) {
   if (untold_.actions.size() >= most_open_actions && !untold_.actions.contains(id)) close(ActionStatus::interrupted);
   const auto [place, is_new] = untold_.actions.try_emplace(id);
   auto& action = place->second;
-  const auto before = to_json<Action>(action);
+  const bool had_changed = action.has_changed;
   action.call = id;
   learn(action, call);
-  const bool is_over = call["status"] == "completed" || call["status"] == "failed";
+  // The event that ends it has its title and its diffs.
+  if (call["status"] == "completed" || call["status"] == "failed") action.has_changed = had_changed;
   if (is_new) {
     end_message();
     entries_.emplace_back(tool_started(action));
-  } else if (auto after = to_json<Action>(action); after != before && !is_over) {
-    entries_.emplace_back(NewEvent{"tool.updated", std::move(after)});
+    action.has_changed = false;
   }
   return action;
 }
 
+void Updates::tell_changes() {
+  for (auto& [id, action] : untold_.actions) {
+    if (std::exchange(action.has_changed, false))
+      entries_.emplace_back(NewEvent{"tool.updated", to_json<Action>(action)});
+  }
+}
+
 void Updates::finish_action(const OpenAction& action, ActionStatus status) {
   if (action.is_denied && status != ActionStatus::interrupted) status = ActionStatus::denied;
+  if (action.has_changed) entries_.emplace_back(NewEvent{"tool.updated", to_json<Action>(action)});
   entries_.emplace_back(tool_finished(action, status, action.output));
   untold_.actions.erase(std::string(action.call));
 }

@@ -9,8 +9,9 @@ namespace roost::agent {
 struct OpenAction : Action {
   std::string output;
   bool is_denied = false;
+  bool has_changed = false;  ///< Since the last event about it.
 };
-BOOST_DESCRIBE_STRUCT(OpenAction, (Action), (output, is_denied))
+BOOST_DESCRIBE_STRUCT(OpenAction, (Action), (output, is_denied, has_changed))
 
 /// What is half told in a turn. It is stored with each batch of events.
 struct Untold {
@@ -28,6 +29,9 @@ class Updates {
 
   /// Takes in what an update or a request for permission says of a tool call, and begins it if it is new.
   OpenAction& note_action(Peek call);
+
+  /// One event for each call that has changed, however often: a few bytes must not cost a whole event each time.
+  void tell_changes();
 
   /// Ends the message, and every tool call that is still open.
   void close(ActionStatus status);

@@ -10,7 +10,7 @@ std::optional<std::string> given(Peek value) {
 }
 
 Task<Result> ask_user(const Use& use) {
-  Result result{.text = "The user answers in their next message.", .ends_turn = true};
+  Result result{.text = "The user answers in one of their next messages.", .ends_turn = true};
   const auto ask = [&]() -> Task<> {
     const auto question = use.input["question"].text();
     const auto answer =
@@ -70,11 +70,12 @@ Task<> tell_of_approval(const Use& use, session::Seq seq, Peek request) {
   co_await use.journal.flush();
 }
 
-/// Gives the last thing that its agent said in its first turn.
+/// Gives the last thing that its agent said. A question that the user answers with a message takes it a further turn.
 Task<Result> await_subtask(const Use& use, SessionId child) {
   auto& log = use.services.log;
   const auto watch = log.watch(child);
   std::string said;
+  std::optional<std::int64_t> last_turn;
   for (session::Seq after = 0;;) {
     const auto version = watch->version;
     const auto page = co_await log.read(child, {.after = after, .limit = 500});
@@ -83,7 +84,9 @@ Task<Result> await_subtask(const Use& use, SessionId child) {
       after = event.seq;
       if (fields["type"] == "message" && fields["role"] == "assistant") said = fields["text"].text();
       if (fields["type"] == "approval.requested") co_await tell_of_approval(use, event.seq, fields);
+      if (fields["type"] == "message" && fields["role"] == "user") last_turn = fields["turn"].integer();
       if (!(fields["type"] == "turn.finished")) continue;
+      if (fields["status"] == "completed" && fields["turn"].integer() < last_turn) continue;
       if (fields["status"] == "completed") co_return Result{said};
       co_return Result{
           fmt::format("The sub-task ended as {}. {}\n{}", fields["status"].text(), fields["error"].text(), said),
