@@ -6,7 +6,7 @@ roost_folder(memory
           ${search_sources} ${timeline_sources}
   USES machine model
   LINKS ${CMARK} ${GIT2} ICU::i18n ICU::uc SQLite::SQLite3 ${STEMMER} ${YAML}
-  TESTS ${search_tests} ${timeline_tests})
+  TESTS merge_test.cpp ${search_tests} ${timeline_tests})
 foreach(file conventions.md memory.sh sync.sh)
   roost_embed_text(memory ${file})
 endforeach()
