@@ -71,8 +71,8 @@ void DatedMessage::validate() const {
       source.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string::npos)
     fail(ErrorKind::invalid, "source must be a short name in lower case, like mail or chat");
   if (id.empty()) fail(ErrorKind::invalid, "it needs an id, by which a repeat is known");
-  if (!time || *time < Time() || *time > parse_time("2200-01-01T00:00:00Z"))
-    fail(ErrorKind::invalid, "it needs a time from 1970 on, like 2026-03-29T14:00:00+02:00");
+  if (time < Time() || time >= std::chrono::sys_days(std::chrono::year(2200) / 1 / 1))
+    fail(ErrorKind::invalid, "its time must be between 1970 and 2199");
   if (trim(text).empty() && trim(subject).empty()) fail(ErrorKind::invalid, "it needs a text or a subject");
 }
 
@@ -113,12 +113,11 @@ std::vector<Page> pages_of(const DatedMessage& message, const std::string& zone,
   };
   const auto head = [&](const std::string& id, const char* type) {
     return fmt::format("---\nid: {}\ntype: {}\ndate: {}\n---\n\nBy {}{}{}{}\n", id, type,
-                       local_text(message.time.value(), zone), message.source, part(" from ", message.from),
+                       local_text(message.time, zone), message.source, part(" from ", message.from),
                        part(" to ", join(message.to, ", ")),
                        message.subject.empty() ? ":" : part(": ", message.subject));
   };
-  const auto path =
-      fmt::format("comms/{}/{}-{}.md", message.source, stamp_of(local_time(message.time.value(), zone)), name);
+  const auto path = fmt::format("comms/{}/{}-{}.md", message.source, stamp_of(local_time(message.time, zone)), name);
   return {{path, head(name, "message") + fenced(message.text, longest_message, secrets)},
           {raw_path_of(path),
            head("raw-" + name, "raw") + fenced(message.text, longest_raw_text, secrets) + sources_text({path})}};

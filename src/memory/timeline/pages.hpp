@@ -25,7 +25,7 @@ BOOST_DESCRIBE_STRUCT(FinishedTurn, (), (session, number, time, agent, asker, me
 struct DatedMessage {
   std::string source;  ///< "mail"
   std::string id;
-  std::optional<Time> time;
+  Time time;
   std::string from;
   std::vector<std::string> to;
   std::string subject;
@@ -35,7 +35,6 @@ struct DatedMessage {
   void validate() const;
   std::string key() const;
 };
-BOOST_DESCRIBE_STRUCT(DatedMessage, (), (source, id, time, from, to, subject, text))
 
 struct Page {
   std::string path;

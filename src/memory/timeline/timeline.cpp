@@ -22,17 +22,6 @@ Settings stored_settings(Transaction& sql, const UserId& owner) {
   return row ? row->get<Settings>(0) : Settings();
 }
 
-void validate(const std::vector<DatedMessage>& messages) {
-  if (messages.size() > most_messages) fail(ErrorKind::too_large, "send up to {} messages at once", most_messages);
-  for (std::size_t at = 0; at < messages.size(); ++at) {
-    try {
-      messages[at].validate();
-    } catch (const Error& error) {
-      fail(ErrorKind::invalid, "message {}: {}", at + 1, error.what());
-    }
-  }
-}
-
 void erase_repeats(Transaction& sql, const UserId& owner, std::vector<DatedMessage>& messages) {
   std::set<std::string> keys;
   std::erase_if(messages, [&](const DatedMessage& message) {
@@ -160,7 +149,7 @@ Task<> Timeline::flush(UserId owner) {
 }
 
 Task<Ingested> Timeline::ingest(UserId owner, std::vector<DatedMessage> messages) {
-  validate(messages);
+  if (messages.size() > most_messages) fail(ErrorKind::too_large, "send up to {} messages at once", most_messages);
   const auto count = std::ssize(messages);
   const auto guard = co_await desk_of(owner).adding.lock();
   const auto zone = (co_await settings(owner)).zone();
