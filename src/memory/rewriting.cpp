@@ -230,10 +230,13 @@ std::optional<std::pair<std::string, std::string>> Erasure::clean(const std::str
 }
 
 std::optional<Oid> last_commit_before(const Snapshot& snapshot, Time time) {
+  std::optional<Oid> last;
   for (auto id = snapshot.commit;;) {
     const auto commit = snapshot.repository.commit(id);
-    if (commit.parents.empty()) return std::nullopt;
-    if (commit.committer.time < time) return id;
+    if (commit.parents.empty()) return last;
+    // A guest dates its own commits, so one that claims to be old counts only if all before it do.
+    if (commit.committer.time < time && !last) last = id;
+    if (commit.committer.time >= time && commit.committer.time < now() + 24h) last.reset();
     id = commit.parents[0];
   }
 }

@@ -3,7 +3,8 @@
 # With nothing to do it writes nothing, which is how the host knows that all is saved.
 # It exits with 0 if it has done all that, with 4 if only the host's changes are not in, and with 3 if some was refused.
 
-cd /memory && [ -d .git ] || { echo '/memory is not a git repository' >&2 && exit 1; }
+cd /memory || exit 1
+[ -d .git ] || { echo '/memory is not a git repository' >&2 && exit 1; }
 exec 9<.
 flock 9
 export GIT_CONFIG_GLOBAL=/dev/null GIT_OPTIONAL_LOCKS=0 GIT_TERMINAL_PROMPT=0 GIT_EDITOR=true LC_ALL=C
