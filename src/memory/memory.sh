@@ -34,7 +34,7 @@ case ${1:-}/$# in
   show/2 | links/2) ask "$1" --data-urlencode "note=$2" ;;
   lint/1) ask lint ;;
   sync/1)
-    sh /etc/roost/memory-sync save
+    sh /etc/roost/memory-sync sync
     case $? in
       0) ;;
       4) echo 'All is saved, but the latest from elsewhere could not be taken in; try: git pull' >&2 ;;

@@ -10,7 +10,7 @@ namespace {
 constexpr const char* attributes = "* -text -filter -ident -working-tree-encoding\n*.md merge=union\n";
 
 /// Of what the index notes of a file, only its size and its time survive the copy into the disk.
-std::string configuration(const machine::Spec& spec, const Author& author) {
+std::string configuration(const Author& author) {
   return fmt::format(R"([core]
 	repositoryformatversion = 0
 	checkStat = minimal
@@ -34,14 +34,13 @@ std::string configuration(const machine::Spec& spec, const Author& author) {
 	autoDetach = false
 [maintenance]
 	auto = false
-[roost]
-	readOnly = {}
 )",
-                     encode(printable(author.name, 100)), vault_host, spec.memory == machine::MemoryAccess::read_only);
+                     encode(printable(author.name, 100)), vault_host);
 }
 
 void finish_clone(const fs::path& clone, const machine::Spec& spec, const Author& author) {
-  write_file(clone / ".git/config", configuration(spec, author));
+  write_file(clone / ".git/config", configuration(author));
+  if (spec.memory == machine::MemoryAccess::read_only) write_file(clone / ".git/roost-read-only", "");
   // They name a path of this host.
   remove_tree(clone / ".git/logs");
   if (author.session) {

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Runs in a machine. `save` commits and pushes what is in /memory; it and `fetch` then take in what others have written.
-# With nothing to do it writes nothing, which is how the host knows that all is saved.
-# It exits with 0 if it has done all that, with 4 if only the host's changes are not in, and with 3 if some was refused.
+# Runs in a machine. `fetch` takes in what others have written to memory. `sync` first commits and pushes what is here.
+# `save` is `sync` that stops if there is nothing to push. It then writes nothing, so the host knows that all is saved.
+# It exits with 0 if it has done all that, with 4 if only the others' changes are not in, and with 3 if some was refused.
 
 cd /memory || exit 1
 [ -d .git ] || { echo '/memory is not a git repository' >&2 && exit 1; }
@@ -34,7 +34,9 @@ commit_all() {
 
 # The host merges what goes to refs/for/main, so this never has to pull first.
 push() {
-  git merge-base --is-ancestor "$1" $upstream 2>/dev/null || git push --quiet --no-verify origin "$1:refs/for/main"
+  git merge-base --is-ancestor "$1" $upstream 2>/dev/null && return
+  verb='sync'
+  git push --quiet --no-verify origin "$1:refs/for/main"
 }
 
 # After old history was dropped, our commits go on top of the new.
@@ -66,17 +68,20 @@ catch_up() {
   git merge --quiet --ff-only $upstream 2>/dev/null
 }
 
+verb=$1
 code=0
-if [ "$(git config roost.readOnly)" = true ]; then
+if [ -e .git/roost-read-only ]; then
   chmod -R u+w .
   catch_up || code=4
   find . -name .git -prune -o -exec chmod a-w {} +
   exit $code
 fi
-if [ "$1" = save ]; then
+if [ "$verb" != fetch ]; then
   commit_all || exit 1
   push HEAD || push_what_passes || exit 1
-  [ "$(git symbolic-ref --quiet HEAD)" = refs/heads/main ] || push refs/heads/main || exit 1
+  read -r head <.git/HEAD
+  [ "$head" = 'ref: refs/heads/main' ] || push refs/heads/main || exit 1
 fi
+[ "$verb" != save ] || exit 4
 catch_up || [ $code = 3 ] || code=4
 exit $code
