@@ -36,9 +36,9 @@ def test_ten_years_of_daily_use_leave_a_timeline_of_bounded_size(quick, history)
     chance = random.Random(5)
     words = ["".join(chance.choices("etaoinshrdlucm", k=chance.randrange(2, 10))) for _ in range(3000)]
     repository = []
-    for week in range(1, 522):
+    for week in range(4, 521, 4):
         now = START + timedelta(weeks=week)
-        days = [now - timedelta(days=back) for back in range(7, 0, -1)]
+        days = [now - timedelta(days=back) for back in range(28, 0, -1)]
         quick.api("POST", "/memory/messages", {"messages": [m for d in days for m in messages_of(d, chance, words)]})
         quick.api("POST", "/memory/condense", {"now": now.isoformat()})
         if week % 52 == 0:
@@ -49,7 +49,7 @@ def test_ten_years_of_daily_use_leave_a_timeline_of_bounded_size(quick, history)
             print(f"year {week // 52}: {len(timeline)} files, {sum(timeline)} bytes; repository {repository[-1]} bytes")
 
     assert "Ann" in read(quick, "timeline/monthly/2015-01.md")
-    assert quick.api("GET", "/memory/lint")["items"] == []
     if history != "forever":
         assert 5 <= status(quick)["epoch"] <= 20
         assert max(repository[5:]) < 2 * max(repository[:3])
+    assert quick.api("GET", "/memory/lint")["items"] == []

@@ -158,7 +158,8 @@ Task<Ingested> Timeline::ingest(UserId owner, std::vector<DatedMessage> messages
   auto& vault = parts_.vaults.of(owner).vault;
   const auto secrets = vault.secrets();
   const auto add = [&]() -> Task<> {
-    co_await vault.write({timeline::own_author, "Take in messages"}, [&](const Snapshot& snapshot) {
+    const auto time = std::min(now(), std::ranges::max_element(messages, {}, &DatedMessage::time)->time);
+    co_await vault.write({timeline::own_author, "Take in messages", {}, time}, [&](const Snapshot& snapshot) {
       Edits edits;
       for (const auto& message : messages) {
         for (const auto& page : timeline::pages_of(message, zone, secrets)) add_missing(snapshot, page, edits);
