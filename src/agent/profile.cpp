@@ -77,6 +77,21 @@ Profile read_profile(const fs::path& root) {
   return profile;
 }
 
+std::string memory_briefing(const machine::Spec& spec) {
+  if (spec.memory == machine::MemoryAccess::none) return "";
+  std::string text =
+      "The user's long-term memory is Markdown in git, at /memory. It outlives this machine, and their other agents "
+      "share it. Search it before you ask them something; in the machine, that is `memory search WORDS`. ";
+  text +=
+      spec.memory_folders.empty()
+          ? "Its README.md gives the conventions: entities/people, entities/projects, workstreams/active, knowledge. "
+          : fmt::format("You have only these folders of it: {}. ", join(spec.memory_folders, ", "));
+  return text + (spec.memory == machine::MemoryAccess::read_only
+                     ? "You may read it, and not change it.\n"
+                     : "Write there what a later agent would want to know, rather than in any memory of your own, and "
+                       "never a secret. What you leave there is saved when your turn ends.\n");
+}
+
 }  // namespace
 
 Task<Profile> Profiles::put(UserId owner, ByteSource& tar, Bytes limit) {
@@ -116,6 +131,7 @@ std::string briefing(const session::Facts& session) {
       "refused, go on without it, and you will be told if they allow it later. A variable that holds a secret holds a "
       "stand-in, which works in HTTP headers for that secret's hosts: read it each time, and never save it.\n"
       "The command `tools` lists and calls the user's other tools.\n";
+  text += memory_briefing(session.machine_spec);
   if (const auto& repository = session.grants.repository) {
     text += fmt::format("/workspace is a clone of {}. You may push its branch {}, and no other.\n", repository->url,
                         repository->branch);

@@ -1,4 +1,4 @@
-#include "agent/hosted/tool.hpp"
+#include "agent/hosted/edits.hpp"
 #include "base/digest.hpp"
 #include "machine/transfer.hpp"
 
@@ -28,41 +28,10 @@ Task<session::Attachment> keep(const Use& use, std::string_view bytes) {
   return use.services.sessions.attachments().add(use.turn.session().id, use.id<FileId>("f_"), path_of(use), bytes);
 }
 
-/// Stored before a file is written, so that the run after a crash can tell what became of that.
-struct Change {
-  std::string before;  ///< A hash, as the next.
-  std::string after;
-  std::optional<std::string> old_text;
-};
-BOOST_DESCRIBE_STRUCT(Change, (), (before, after, old_text))
-
-/// Whether an earlier run of this call has made its change. Throws if the file does not show.
-bool is_changed_already(const Use& use, const std::string& hash) {
-  if (use.progress().is_null()) return false;
-  const auto change = from_json<Change>(use.progress());
-  if (hash != change.before && hash != change.after)
-    fail(ErrorKind::gone, "the server restarted, and something else has changed the file");
-  return hash == change.after;
-}
-
 Task<> make_change(const Use& use, Change change, std::string_view bytes) {
   use.progress() = to_json(change);
   co_await use.journal.flush();
   co_await upload(use, bytes);
-}
-
-std::string lines_of(std::string_view text, std::int64_t first, std::int64_t limit) {
-  std::string shown;
-  for (std::int64_t number = 1; !text.empty(); ++number) {
-    const auto line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
-    text.remove_prefix(line.size());
-    if (number < first) continue;
-    const auto piece = clip(line, largest_result / 2);
-    if (number - first >= limit || shown.size() + piece.size() > largest_result - 100)
-      return shown + fmt::format("[More follows, from offset {}]", number);
-    shown += piece;
-  }
-  return shown;
 }
 
 Task<Result> read_file(const Use& use) {
@@ -74,8 +43,7 @@ Task<Result> read_file(const Use& use) {
   }
   if (bytes.find('\0') != std::string::npos)
     fail(ErrorKind::invalid, "it is a binary file, or UTF-16; look at it with the shell");
-  co_return Result{lines_of(bytes, std::max<std::int64_t>(1, use.input["offset"].integer().value_or(1)),
-                            std::max<std::int64_t>(1, use.input["limit"].integer().value_or(2000)))};
+  co_return Result{page_of(bytes, use.input)};
 }
 
 Task<Result> write_file(const Use& use) {
@@ -97,23 +65,7 @@ Task<Result> edit_file(const Use& use) {
   const auto text = co_await download(use);
   if (is_changed_already(use, sha256(text))) co_return Result{"Edited."};
 
-  auto old_text = use.input["old_text"].text();
-  auto new_text = use.input["new_text"].text();
-  if (old_text.empty()) fail(ErrorKind::invalid, "old_text is empty");
-  // A model rarely notices Windows's line ends.
-  if (text.find(old_text) == std::string::npos && text.find("\r\n") != std::string::npos) {
-    for (auto* piece : {&old_text, &new_text}) *piece = replace_all(replace_all(*piece, "\r\n", "\n"), "\n", "\r\n");
-  }
-  const auto at = text.find(old_text);
-  if (at == std::string::npos)
-    fail(ErrorKind::invalid, "old_text is not in the file; read it, and copy the text exactly");
-  if (!use.input["all"].is_true() && text.find(old_text, at + 1) != std::string::npos) {
-    fail(ErrorKind::invalid, "old_text is in the file more than once; give more of what is around it, or set all");
-  }
-  const auto places = (text.size() - replace_all(text, old_text, "").size()) / old_text.size();
-  if (places * new_text.size() > static_cast<std::size_t>(session::largest_attachment.count))
-    fail(ErrorKind::too_large, "the file would grow by over 32M");
-  const auto edited = replace_all(text, old_text, new_text);
+  const auto edited = edited_text(text, use.input);
   co_await make_change(use, {sha256(text), sha256(edited)}, edited);
   co_return Result{"Edited."};
 }
@@ -122,12 +74,6 @@ Task<Result> send_file(const Use& use) {
   const auto file = co_await keep(use, co_await download(use));
   use.journal.entries.emplace_back(session::NewEvent{"file", to_json(file)});
   co_return Result{fmt::format("The user now has {}.", file.name)};
-}
-
-Diff diff_of(Peek input, const char* old_field, const char* new_field) {
-  Diff diff{printable(input["path"].text()), std::nullopt, clip(input[new_field].text(), largest_field)};
-  if (input[old_field]) diff.old_text = clip(input[old_field].text(), largest_field);
-  return diff;
 }
 
 }  // namespace

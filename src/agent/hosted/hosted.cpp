@@ -3,6 +3,7 @@
 #include <set>
 
 #include "agent/hosted/compaction.hpp"
+#include "agent/hosted/memory_tools.hpp"
 #include "agent/hosted/toolbox.hpp"
 #include "base/digest.hpp"
 
@@ -87,6 +88,7 @@ class HostedTurn {
       const auto text = co_await services_.sessions.attachments().read(session_.id, file.id);
       message.parts.push_back({.text = fmt::format("[The contents of {}]\n{}", file.name, text)});
     }
+    std::ranges::move(co_await recall(services_, session_, journal_.messages), std::back_inserter(message.parts));
     // Here and not in the instructions, which must stay the same for the cache to hold.
     message.parts.push_back({.text = fmt::format("[Sent at {}Z]", to_string(now()).substr(0, 16))});
     journal_.messages.push_back(std::move(message));
