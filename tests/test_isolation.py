@@ -82,7 +82,7 @@ def test_the_vmm_is_confined(vm):
         assert os.readlink(f"/proc/{qemu}/ns/{namespace}") != os.readlink(f"/proc/self/ns/{namespace}")
     root = Path(f"/proc/{qemu}/root")
     assert sorted(os.listdir(root)) == ["dev", "etc", "lib", "lib64", "usr", "vm"]
-    assert sorted(os.listdir(root / "vm")) == ["drive0", "drive1", "ram"]
+    assert sorted(os.listdir(root / "vm")) == ["drive0", "drive1", "drive8", "ram"]
 
 
 def test_a_machine_is_outside_the_servers_process_group_and_cgroup(roost, machine):

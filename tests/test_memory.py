@@ -213,3 +213,47 @@ def test_a_push_that_a_crash_cut_short_is_made_once(quick, flags):
         quick.up()
     quick.run("memory", "sync")
     assert read(quick, "knowledge/a.md") == "once\n"
+
+
+def test_a_stash_a_side_branch_and_a_nested_repository_are_kept(quick, folder):
+    script = """cd /memory; git switch -qc draft; echo drafted > d.md; git add -A; git commit -qm d; git switch -q main
+      echo stashed >> README.md; echo untracked > u.md; git stash -qu"""
+    session, machine = shell(quick, script)
+    quick.run("rm", session)
+    quick.run("memory", "kept", machine, folder / "kept")
+    kept = {file.name: file.read_text().split()[-1] for file in (folder / "kept").rglob("*.md")}
+    assert (kept, read(quick, "d.md")) == ({"d.md": "drafted", "README.md": "stashed", "u.md": "untracked"}, None)
+
+    nested = "git init -q p; cd p; echo in > a; git add a; git -c user.name=a -c user.email=a@a commit -qm a"
+    session, machine = shell(quick, f"cd /memory; echo fine > good.md; {nested}")
+    quick.run("rm", session)
+    assert read(quick, "good.md") == "fine\n"
+    assert quick.json("memory", "kept")["items"][0]["disk"]
+
+
+def test_plain_git_doubles_no_line_and_hides_no_conflict(quick):
+    quick.api("PUT", "/memory/files?path=key.md&allow_secrets=true", AWS_KEY.encode())
+    write(quick, "time.txt", "at 9\n")
+    write(quick, "work.md", "open\n")
+    machine = quick.create()
+    quick.sh(machine, "cd /memory; echo blue > boat.md; git add -A; git commit -qm boat; git push -q")
+    quick.sh(machine, "cd /memory; echo red > boat.md; git commit -qa --amend --no-edit; git push -q")
+    assert read(quick, "boat.md") == "red\n"
+
+    write(quick, "work.md", "open\nedited\n")
+    quick.sh(machine, "cd /memory; git mv work.md done.md; git mv key.md moved.md; memory sync")
+    assert [read(quick, name + ".md") for name in ("work", "done", "moved")] == [None, "open\nedited\n", AWS_KEY]
+
+    write(quick, "time.txt", "at 10\n")
+    quick.sh(machine, "cd /memory; echo at 11 > time.txt; git commit -qam late; git pull -q --rebase; memory sync")
+    lines = read(quick, "time.txt").splitlines()
+    assert (lines[::2], "conflict: another writer" in lines[1]) == (["at 10", "at 11"], True)
+
+
+def test_a_limited_machine_is_held_to_the_quota_of_history(make_home):
+    roost = make_home(backend="container").up("--memory-quota", "300K")
+    script = (
+        "cd /memory/a; for n in $(seq 6); do head -c 200K /dev/urandom > f; git add f; git commit -qm f; git push; done"
+    )
+    assert b"memory_quota" in roost.try_sh(roost.create("--memory-folder", "a"), script).stderr
+    assert status(roost)["size"] < 600 << 10

@@ -2,10 +2,11 @@
 
 import shutil
 import unicodedata
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from harness import wait_for, wait_for_exit
+from harness import until, wait_for, wait_for_exit
 from online import extents_of
 from vaults import AWS_KEY, Clone, all_objects, await_saved, read, repository_of, status, write
 
@@ -132,3 +133,46 @@ def test_a_store_that_was_away_is_purged_when_it_is_back(make_home, folder):
     roost.run("memory", "sync")
     assert [file.stem for file in share.rglob("*.bundle")] == [status(roost)["commit"]]
     assert read(roost, "a.md") == "Kept. [forgotten]"
+
+
+def test_other_notes_survive_and_a_note_that_was_moved_and_extended_does_not(quick, folder):
+    head = "---\ntype: person\ntags: [friend, neighbour, colleague]\n---\n"
+    clone = Clone.of(quick, folder / "clone")
+    clone.commit({"p/annabel.md": "one\n", "p/roberto.md": "two\n", "cy.md": head + "Cy\n", "old.md": f"At {WORD}.\n"})
+    clone.commit({"cy.md": None, "di.md": head + "Di\n"})
+    clone.commit({"old.md": None, "new.md": f"At {WORD}.\n" + "Much more is known by now.\n" * 9}).git("push")
+    limited = quick.create("--memory-folder", "knowledge")
+    assert quick.json("memory", "forget", "--yes", "--path", "di.md")["past_paths"] == []
+    quick.run("memory", "forget", "--yes", "--path", "new.md")
+    assert_gone(quick, folder)
+    for name in ("annabel", "roberto"):
+        quick.run("memory", "forget", "--yes", "--text", name)
+    assert (read(quick, "p/forgotten.md"), read(quick, "p/forgotten 2.md")) == ("one\n", "two\n")
+    assert quick.state(limited) == "running"
+
+
+def test_a_text_goes_from_the_summaries_that_cut_it_short_and_from_a_turn_that_spans_its_erasure(quick):
+    text = f"Meet at {WORD} " + " ".join(f"word{number}" for number in range(50))
+    message = {"source": "mail", "id": "1", "time": "2024-03-05T09:15:00Z", "text": text}
+    quick.api("POST", "/memory/messages", {"messages": [message]})
+    quick.api("POST", "/memory/condense", {"now": "2024-03-07T00:00:00Z"})
+    session, machine = quick.start(f"echo waits; {until('go')} # {text}", "--memory-folder", "timeline/raw")
+    quick.await_output(session, b"waits")
+    quick.run("memory", "forget", "--yes", "--text", text)
+    quick.sh(machine, "touch go")
+    quick.finish(session)
+    quick.run("memory", "sync")
+    objects = all_objects(repository_of(quick))
+    assert (WORD.encode() in objects, session.encode() in objects) == (False, True)
+
+
+def test_what_a_machine_had_pushed_is_not_pushed_again_after_history_is_dropped(quick):
+    machine = quick.create()
+    quick.sh(machine, "cd /memory; echo at 9 > a.md; echo x > gone.md; git add -A; git commit -qm a; git push -q")
+    write(quick, "a.md", "at 10\n")
+    quick.api("DELETE", "/memory/files?path=gone.md")
+    quick.run("memory", "set", "--keep-history", "30d")
+    later = (datetime.now(UTC) + timedelta(days=100)).isoformat()
+    assert quick.api("POST", "/memory/condense", {"now": later})["dropped_history"]
+    quick.sh(machine, "echo new > /memory/new.md; memory sync")
+    assert [read(quick, name) for name in ("a.md", "gone.md", "new.md")] == ["at 10\n", None, "new\n"]

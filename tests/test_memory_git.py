@@ -2,6 +2,9 @@
 
 import os
 
+import pytest
+
+from harness import proc_status
 from vaults import AWS_KEY, Clone, add_user, read, status, url_of, write
 
 ODD_NOTES = {
@@ -65,6 +68,19 @@ def test_each_push_is_checked(quick, folder):
     clone.commit({"k.md": AWS_KEY}).git("push", "-o", "allow-secrets")
     prose = "sk-learn-is-a-library-for-machine-learning-in-python, ghp_" + "x" * 36 + ", https://user:password@host/"
     clone.commit({"k.md": f"{AWS_KEY}\n{prose}\n"}).git("push")
+
+
+@pytest.mark.measures_memory
+def test_a_small_push_that_unfolds_without_end_is_refused(quick, folder):
+    clone = Clone.of(quick, folder / "clone")
+    kind, entry = "100644 blob", clone.git("hash-object", "-w", "--stdin").strip()
+    for names in [range(70), range(70), *[["n" * 4000]] * 14]:
+        lines = "".join(f"{kind} {entry}\t{name}\n" for name in names)
+        kind, entry = "040000 tree", clone.git("mktree", stdin=lines.encode()).strip()
+    assert "too long" in clone.refusal(
+        "origin", clone.git("commit-tree", "-p", "HEAD", "-m", "x", entry).strip() + ":main"
+    )
+    assert int(proc_status(quick.pid, "VmHWM").split()[0]) < 400_000
 
 
 def test_a_vault_cannot_outgrow_its_quota(make_home, folder):

@@ -104,6 +104,10 @@ def test_git_remote_s3_clones_what_roost_stored_and_roost_reads_what_it_pushed(o
     assert (read(on_s3, "key.md"), on_s3.json("memory", "kept")["items"][0]["files"]) == (None, ["key.md"])
     assert keys_in(minio) == ["HEAD", f"refs/heads/main/{tip}.bundle"]
 
+    clone.git("push", "origin", "main:refs/heads/draft")
+    on_s3.run("memory", "forget", "--yes", "--text", "from Roost")
+    assert keys_in(minio) == ["HEAD", f"refs/heads/main/{status(on_s3)['commit']}.bundle"]
+
 
 def test_another_writers_lock_is_respected(on_s3, minio):
     on_s3.run("memory", "sync")

@@ -229,7 +229,7 @@ def test_a_message_that_cannot_run_is_refused_and_leaves_nothing(quick, folder):
     for arguments, words in [
         (["--agent", "shell", " "], "has no text"),
         (["--agent", "nobody", "true"], "no agent 'nobody'; the agents are: shell"),
-        (["true"], "no agent was named"),
+        (["true"], "roost model add"),
         (["--agent", "shell", "--copy", folder / "missing", "true"], "there is no folder"),
         (["--agent", "shell", b"echo \xff"], "not valid UTF-8"),
     ]:

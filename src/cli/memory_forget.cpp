@@ -28,7 +28,7 @@ void show_plan(const Json& plan, bool is_text) {
   list(is_text ? "And out of past versions of:" : "And these past files:", texts_in(plan, "past_paths"));
   list("And of work that was kept:", texts_in(plan, "kept"));
   say(
-      fmt::format("It is in the files of {} commits, and the messages of {}. All history is written anew, and every "
+      fmt::format("Commits with it in their files: {}; in their messages: {}. All history is written anew, and every "
                   "clone must be made again.",
                   count_in(plan, "commits").value_or(0), count_in(plan, "messages").value_or(0)));
   list("These machines will be stopped, and their processes lost:", texts_in(plan, "machines"));

@@ -63,13 +63,14 @@ TEST(Policy, APathThatServersWouldDifferOnIsNeverAllowedAndAlwaysBlocked) {
 TEST(Policy, APrivateRegistryIsReachedForDownloadsAloneAtAnyLevel) {
   const RequestLine download{"GET", "/a"};
   const RequestLine upload{"PUT", "/a", true};
-  for (const Policy& policy : {Policy{Level::open, {}, {}, Route{.reaches_private = true}},
-                               Policy{Level::packages, {rule({.host = "*"})}, {}, Route{.reaches_private = true}}}) {
+  for (const Policy& policy :
+       {Policy{Level::open, {}, {}, {}, Route{.reaches_private = true}},
+        Policy{Level::packages, {rule({.host = "*"})}, {}, {}, Route{.reaches_private = true}}}) {
     EXPECT_EQ(judge(policy, site, nullptr).verdict, Verdict::by_request);
     EXPECT_TRUE(judge(policy, site, &download).route.reaches_private);
     EXPECT_FALSE(judge(policy, site, &upload).route.reaches_private);
   }
-  EXPECT_EQ(verdict({Level::packages, {rule({Action::block, "*"})}, {}, Route()}, download), Verdict::refuse);
+  EXPECT_EQ(verdict({Level::packages, {rule({Action::block, "*"})}, {}, {}, Route()}, download), Verdict::refuse);
 }
 
 TEST(Policy, ARepositorysHostIsAlwaysLookedInto) {

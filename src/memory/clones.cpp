@@ -86,7 +86,10 @@ Task<> Clones::prepare(machine::Record record, fs::path disk) {
   if (record.spec.memory == MemoryAccess::none) co_return;
   std::string failure;
   try {
-    if (!fs::exists(disk) || !co_await load(record.id)) co_await seed(record, disk);
+    const auto state = co_await load(record.id);
+    if (!fs::exists(disk) || !state) co_return co_await seed(record, disk);
+    if (state->saved_generation == record.generation)
+      co_await store(record.id, {state->has, record.boot, 0, record.generation});
     co_return;
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::no_space) throw;
@@ -211,10 +214,11 @@ Task<std::shared_ptr<void>> Clones::take_turn(MachineId machine) {
 
 Peer Clones::peer_for(const machine::Record& machine) {
   return {machine.id, machine.spec.memory == MemoryAccess::read_write, folders_of(machine.spec),
-          [this, id = machine.id](const Reception& reception) { return hear(id, reception); }};
+          live(machine.id)->taken, [this, id = machine.id](const Reception& reception) { return hear(id, reception); }};
 }
 
 Task<> Clones::hear(MachineId machine, Reception reception) {
+  if (reception.taken) live(machine)->taken = reception.taken;
   if (!reception.conflicts.empty()) {
     const auto text =
         printable("another writer changed the same notes, and both sides are kept: " + join(reception.conflicts, ", "));
@@ -232,8 +236,8 @@ Task<> Clones::hear(MachineId machine, Reception reception) {
 
 std::vector<std::string> Clones::refused_paths(const MachineId& machine) const {
   const auto found = live_.find(machine);
-  if (found == live_.end() || !found->second->refusal || !found->second->refusal->is_kept)
-    fail(ErrorKind::not_found, "nothing of this machine's was refused and kept");
+  if (found == live_.end() || !found->second->refusal)
+    fail(ErrorKind::not_found, "nothing of this machine's was refused");
   return found->second->refusal->bad_paths;
 }
 

@@ -61,6 +61,7 @@ class Clones {
   struct Live {
     Mutex turn;
     Mutex asking;
+    std::optional<Oid> taken;
     std::optional<Reception> refusal;
     std::string failure;
   };

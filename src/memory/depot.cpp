@@ -230,9 +230,15 @@ Task<> Depot::replace_bundles() {
   taken_ = {key};
   note_saved(commit);
 
-  for (const auto& bundle : vault_.standing().must_purge ? co_await list_bundles() : old) {
-    if (bundle.key == key) continue;
-    co_await bucket_->remove(bundle.key);
+  std::set<std::string> spent;
+  for (const auto& bundle : old) spent.insert(bundle.key);
+  if (vault_.standing().must_purge) {
+    // Other branches that were pushed there share the old history.
+    for (const auto& object : co_await bucket_->list()) spent.insert(object.key);
+  }
+  for (const auto& one : spent) {
+    if (one == key || one == lock_key || one == "HEAD" || one.ends_with("PROTECTED#")) continue;
+    co_await bucket_->remove(one);
     crash_point("store.old_removed");
   }
   increments_ = 0;

@@ -32,10 +32,10 @@ std::vector<std::string> sift(const Kept& kept, const Erasure& erasure, bool cle
   return found;
 }
 
-bool may_have_had(const machine::Machine& machine, const Findings& findings) {
+bool may_have_had(const machine::Machine& machine, const Target& target, const Findings& findings) {
   const auto folders = folders_of(machine.record().spec);
   const auto is_seen = [&](const std::string& path) { return folders.covers(path); };
-  return findings.messages > 0 || std::ranges::any_of(findings.paths, is_seen) ||
+  return (findings.messages > 0 && (target.text || folders.is_all())) || std::ranges::any_of(findings.paths, is_seen) ||
          std::ranges::any_of(findings.past_paths, is_seen);
 }
 
@@ -43,6 +43,7 @@ std::vector<std::string> beyond_reach(const std::vector<KeptWork>& kept) {
   std::vector<std::string> places{
       "the transcripts of sessions, and the files that were sent to them (`roost rm`)",
       "machines' root disks and checkpoints, such as a harness's own record (`roost machine rm`)",
+      "files in /memory that git ignores, in a machine that was not stopped",
       "paraphrases, as in summaries; search for them, and forget those too",
       "clones, exports and backups that were made earlier",
       "the old versions that a bucket keeps if it has versioning",
@@ -78,7 +79,8 @@ Task<Forgetting> Forgetter::survey(const UserId& owner, const Target& target) {
   for (const auto& machine : with_memory(owner)) {
     const auto& id = machine->record().id;
     const auto is_its = [&](const std::string& file) { return is_within(file, id.str()); };
-    if (may_have_had(*machine, result) || std::ranges::any_of(result.kept, is_its)) result.machines.push_back(id);
+    if (may_have_had(*machine, target, result) || std::ranges::any_of(result.kept, is_its))
+      result.machines.push_back(id);
   }
   co_return result;
 }
@@ -125,7 +127,8 @@ Task<> Forgetter::erase(const UserId& owner, const Target& target, Forgetting& r
 
   // A machine may have started since, from the old epoch.
   std::map<MachineId, bool> is_spared;
-  for (const auto& machine : with_memory(owner)) is_spared[machine->record().id] = !may_have_had(*machine, result);
+  for (const auto& machine : with_memory(owner))
+    is_spared[machine->record().id] = !may_have_had(*machine, target, result);
   const auto record = [&](store::Transaction& sql) {
     for (const auto& row : sql.query("SELECT machine_id FROM clones WHERE owner_id = ?", owner)) {
       if (const auto id = row.get<MachineId>(0); !is_spared[id]) Clones::mark_stale(sql, id);
@@ -134,6 +137,7 @@ Task<> Forgetter::erase(const UserId& owner, const Target& target, Forgetting& r
         sql, owner, {.type = "memory", .decision = "erased", .detail = fmt::format("from {} commits", result.commits)});
   };
   const auto rewrite = [&](const Snapshot& snapshot, Repository& next) { erasure.rewrite(snapshot, next); };
+  co_await shelf.vault.change_standing([](Standing& standing) { standing.erased_at = now(); });
   co_await shelf.vault.begin_epoch(rewrite, record);
   crash_point("forget.rewritten");
   co_await clones_.discard_stale(machines_);

@@ -30,17 +30,18 @@ Oid merge_in(Vault& vault, const Snapshot& snapshot, const Arrival& arrival, con
   const auto ours = held.tip().value();
   if (held.reaches(ours, arrival.commit)) return snapshot.commit;
 
-  vault.require_room(snapshot, weigh(held, net_changes(held, arrival.commit, ours)), quarantine.size());
+  vault.require_room(snapshot, weigh(held, net_changes(held, arrival.commit, ours)),
+                     quarantine.size() + (arrival.view.empty() ? Bytes{} : size_below(arrival.view)));
   quarantine.admit();
   crash_point("push.admitted");
 
   if (arrival.view.empty()) {
-    auto merged = merge_commits(snapshot.repository, ours, arrival.commit, arrival.rivals);
+    auto merged = merge_commits(snapshot.repository, ours, arrival.commit, arrival.rivals, arrival.earlier);
     reception.conflicts = std::move(merged.conflicts);
     return merged.id;
   }
   Repository view(arrival.view);
-  auto merged = merge_commits(view, ours, arrival.commit);
+  auto merged = merge_commits(view, ours, arrival.commit, arrival.rivals, arrival.earlier);
   reception.conflicts = std::move(merged.conflicts);
   // The vault first: if the view is ahead of it after a crash, the next refresh would undo the changes.
   const auto next = replay(view, ours, arrival.commit, merged.id, snapshot);
@@ -52,13 +53,27 @@ Oid merge_in(Vault& vault, const Snapshot& snapshot, const Arrival& arrival, con
 void keep(const Kept& kept, const Repository& held, const Arrival& arrival, Reception& reception) {
   try {
     const auto changes = net_changes(held, arrival.commit, held.tip().value());
-    for (const auto& change : changes) {
-      if (fault_of(held, change, arrival.rules)) reception.bad_paths.push_back(change.path);
+    std::set<std::string> bad;
+    for (const auto& change : with_origins(changes)) {
+      if (fault_of(held, change, arrival.rules)) bad.insert(change.path);
     }
+    // Half of a move would be a deletion.
+    for (const auto& [from, to] : moves_in(changes)) {
+      if (bad.contains(to)) bad.insert(from);
+    }
+    reception.bad_paths = {bad.begin(), bad.end()};
     kept.keep_files(arrival.keep_as, held, changes, reception.refusal->what());
-    reception.is_kept = true;
+    // The files of a repository inside the clone never came.
+    reception.is_kept = std::ranges::none_of(
+        changes, [](const Change& one) { return one.after && one.after->mode == Mode::submodule; });
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then it stays unsaved where it is
   }
+}
+
+void keep_aside(const Kept& kept, const Repository& held, const Arrival& arrival) {
+  auto changes = net_changes(held, arrival.commit, held.tip().value());
+  for (auto& change : changes) change.path.insert(0, arrival.commit.str().substr(0, 7) + "/");
+  kept.keep_files(arrival.keep_as, held, changes, "it was in a stash, or on another branch than main");
 }
 
 Task<Imported> import_bundle(Vault& vault, const Kept& kept, const Fd& file, Oid commit, bool allows_secrets) {
@@ -112,16 +127,21 @@ Task<Reception> receive(Vault& vault, const Kept& kept, Arrival arrival, const F
   Reception reception;
   try {
     co_await quarantine.take(pack);
+    if (arrival.is_aside) {
+      co_await offload([&] { keep_aside(kept, quarantine.open(), arrival); });
+      co_return reception;
+    }
     co_await offload([&] { screen(quarantine.open(), arrival); });
     co_await vault.advance(
         [&](const Snapshot& snapshot) { return merge_in(vault, snapshot, arrival, quarantine, reception); });
+    reception.taken = arrival.commit;
     co_return reception;
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::no_space) throw;
     reception.refusal = error;
   }
   const auto kind = reception.refusal->kind();
-  if (!arrival.keep_as.empty() && (kind == ErrorKind::forbidden || kind == ErrorKind::too_large))
+  if (!arrival.keep_as.empty() && !arrival.is_aside && (kind == ErrorKind::forbidden || kind == ErrorKind::too_large))
     co_await offload([&] { keep(kept, quarantine.open(), arrival, reception); });
   co_return reception;
 }

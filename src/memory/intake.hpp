@@ -14,9 +14,12 @@ struct Arrival {
   std::optional<Oid> replaces;  ///< For a push to main itself: the commit that it must descend from.
   fs::path view;                ///< For a sender that is limited to some folders.
   std::string keep_as;          ///< Where its files are kept if it is refused; empty if the sender has them safe.
+  std::optional<Oid> earlier;   ///< The last commit that was taken from this sender.
+  bool is_aside = false;        ///< It is not for the vault, and its files are only to be kept.
 };
 
 struct Reception {
+  std::optional<Oid> taken;
   std::vector<std::string> conflicts;
   std::optional<Error> refusal;
   bool is_kept = false;

@@ -28,7 +28,24 @@ search() {
   ask search "$@" --data-urlencode "q=$words"
 }
 
+# Git's driver for a pull, given the base, ours and theirs. Like the host, it keeps both sides and never stops.
+merge() {
+  marked=$(mktemp) || return
+  trap 'rm -f "$marked"' EXIT
+  for file; do [ -z "$(tail -c 1 "$file")" ] || grep -qaP '\x00' "$file" || echo >>"$file"; done
+  git merge-file --stdout --diff3 --marker-size=173 "$2" "$1" "$3" >"$marked" || [ $? -lt 128 ] || return
+  awk '
+    function is_marker(sign) { return match($0, "^[" sign "]+") && RLENGTH == 173 }
+    is_marker("<") { had_base = 0; next }
+    is_marker("|") { in_base = 1; next }
+    is_marker("=") { in_base = 0; if (had_base) print "<!-- conflict: another writer had this instead -->"; next }
+    is_marker(">") { if (had_base) print "<!-- end of conflict -->"; next }
+    in_base { had_base = 1; next }
+    { print }' "$marked" >"$2"
+}
+
 case ${1:-}/$# in
+  merge/4) shift && merge "$@" ;;
   search/1) usage ;;
   search/*) shift && search "$@" ;;
   show/2 | links/2) ask "$1" --data-urlencode "note=$2" ;;

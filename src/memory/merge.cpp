@@ -40,6 +40,10 @@ struct Hunk {
 
 void add_hunk(MergedText& merged, const Hunk& hunk) {
   const bool are_rival_notes = merged.text.empty() && hunk.theirs.starts_with("---");
+  if (hunk.base.empty() && (hunk.ours.starts_with(hunk.theirs) || hunk.theirs.starts_with(hunk.ours))) {
+    merged.text += std::max(hunk.ours, hunk.theirs);
+    return;
+  }
   merged.text += hunk.ours;
   if (hunk.base.empty() && !are_rival_notes) {
     merged.text += hunk.theirs;
@@ -79,6 +83,30 @@ void reconcile(Repository& repository, const Change& theirs, const std::optional
   if (merged.has_conflict) conflicts.push_back(theirs.path);
 }
 
+Placements by_path(const std::vector<Change>& changes) {
+  Placements files;
+  for (const auto& change : changes) files[change.path] = change.after;
+  return files;
+}
+
+/// A note that one side only moved takes the other's edit along.
+Placements follow_moves(const std::map<std::string, std::string>& moves, const Placements& edits) {
+  Placements placements;
+  for (const auto& [from, to] : moves) {
+    const auto edit = edits.find(from);
+    if (edit != edits.end() && edit->second && !edits.contains(to))
+      placements.insert({{from, std::nullopt}, {to, edit->second}});
+  }
+  return placements;
+}
+
+/// Whether `theirs` begins, after `base`, with another version of `earlier`.
+bool amends(const Repository& repository, const Oid& theirs, const Oid& base, const Oid& earlier) {
+  const auto old = repository.commit(earlier);
+  const auto first = repository.commit(repository.history(theirs, base).at(0));
+  return old.parents == std::vector{base} && first.parents == old.parents && first.author.time == old.author.time;
+}
+
 }  // namespace
 
 MergedText merge_text(std::string base, std::string ours, std::string theirs) {
@@ -114,14 +142,19 @@ MergedText merge_text(std::string base, std::string ours, std::string theirs) {
 
 Merged merge_trees(Repository& repository, const std::optional<Oid>& base, const Oid& ours, const Oid& theirs,
                    Rivals rivals) {
-  Placements our_changes;
-  for (auto& change : repository.diff(base, ours)) our_changes[std::move(change.path)] = change.after;
+  const auto our_changes = repository.diff(base, ours);
+  const auto their_changes = repository.diff(base, theirs);
+  const auto our_files = by_path(our_changes);
+  const auto their_files = by_path(their_changes);
 
   Merged merged;
-  Placements placements;
-  for (const auto& change : repository.diff(base, theirs)) {
-    const auto rival = our_changes.find(change.path);
-    if (rival == our_changes.end() || (rivals == Rivals::take_theirs && !change.before)) {
+  auto moved = follow_moves(moves_in(our_changes), their_files);
+  moved.merge(follow_moves(moves_in(their_changes), our_files));
+  auto placements = moved;
+  for (const auto& change : their_changes) {
+    const auto rival = our_files.find(change.path);
+    if (moved.contains(change.path)) continue;
+    if (rival == our_files.end() || (rivals == Rivals::take_theirs && !change.before)) {
       placements[change.path] = change.after;
     } else if (rival->second != change.after) {
       reconcile(repository, change, rival->second, placements, merged.conflicts);
@@ -131,10 +164,13 @@ Merged merge_trees(Repository& repository, const std::optional<Oid>& base, const
   return merged;
 }
 
-Merged merge_commits(Repository& repository, const Oid& ours, const Oid& theirs, Rivals rivals) {
-  const auto base = repository.merge_base(ours, theirs);
+Merged merge_commits(Repository& repository, const Oid& ours, const Oid& theirs, Rivals rivals,
+                     const std::optional<Oid>& earlier) {
+  auto base = repository.merge_base(ours, theirs);
   if (base == theirs) return {ours};
   if (base == ours) return {theirs};
+  if (base && earlier && repository.reaches(ours, *earlier) && amends(repository, theirs, *base, *earlier))
+    base = earlier;
 
   auto merged = merge_trees(repository, base ? std::optional(repository.commit(*base).tree) : std::nullopt,
                             repository.commit(ours).tree, repository.commit(theirs).tree, rivals);

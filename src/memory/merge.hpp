@@ -30,8 +30,10 @@ enum class Rivals { keep_both, take_theirs };
 Merged merge_trees(Repository& repository, const std::optional<Oid>& base, const Oid& ours, const Oid& theirs,
                    Rivals rivals = Rivals::keep_both);
 
-/// Gives a commit that has both: one of the two, if it can.
-Merged merge_commits(Repository& repository, const Oid& ours, const Oid& theirs, Rivals rivals = Rivals::keep_both);
+/// Gives a commit that has both: one of the two, if it can. `earlier` is the last that their sender had merged: if
+/// they have amended that since, only the amendment is new.
+Merged merge_commits(Repository& repository, const Oid& ours, const Oid& theirs, Rivals rivals = Rivals::keep_both,
+                     const std::optional<Oid>& earlier = {});
 
 Signature signature_of(const std::string& name, Time time = now());
 

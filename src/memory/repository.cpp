@@ -16,6 +16,7 @@ constexpr const char* main_branch = "refs/heads/main";
 constexpr std::size_t largest_batch = 64 << 20;
 constexpr int deepest = 64;
 constexpr std::size_t most_changes = 500'000;
+constexpr std::size_t most_path_bytes = 64 << 20;
 
 void require(int result) {
   if (result >= 0) return;
@@ -108,6 +109,19 @@ std::string conflict_name(const std::string& path, const Oid& id) {
   const auto extension = fs::path(path).extension().string();
   return fmt::format("{} (conflict {}){}", path.substr(0, path.size() - extension.size()), id.str().substr(0, 7),
                      extension);
+}
+
+std::map<std::string, std::string> moves_in(const std::vector<Change>& changes) {
+  std::multimap<Oid, std::string> added;
+  for (const auto& change : changes) {
+    if (!change.before) added.emplace(change.after.value().id, change.path);
+  }
+  std::map<std::string, std::string> moves;
+  for (const auto& change : changes) {
+    if (!change.after && added.count(change.before->id) == 1)
+      moves[change.path] = added.extract(change.before->id).mapped();
+  }
+  return moves;
 }
 
 struct Repository::State {
@@ -304,11 +318,11 @@ std::optional<Entry> Repository::find(const Oid& tree, const std::string& path) 
 std::vector<Change> Repository::diff(const std::optional<Oid>& from, const std::optional<Oid>& to,
                                      std::set<Oid>* new_trees) const {
   std::vector<Change> changes;
+  std::size_t path_bytes = 0;
   const auto compare = [&](const auto& self, const std::string& prefix, const std::optional<Oid>& old_tree,
                            const std::optional<Oid>& new_tree, int depth) -> void {
     if (old_tree == new_tree) return;
-    if (depth > deepest || changes.size() > most_changes)
-      fail(ErrorKind::too_large, "it has too many files, or folders that are too deep");
+
     if (new_tree && new_trees != nullptr) new_trees->insert(*new_tree);
     auto before = entries(old_tree);
     const auto after = entries(new_tree);
@@ -316,6 +330,10 @@ std::vector<Change> Repository::diff(const std::optional<Oid>& from, const std::
       changes.push_back({prefix.substr(0, prefix.size() - 1), {}, Entry{*new_tree, Mode::folder}});
 
     const auto visit = [&](const std::string& name, std::optional<Entry> was, std::optional<Entry> is) {
+      if (was == is) return;
+      path_bytes += prefix.size() + name.size();
+      if (depth > deepest || changes.size() > most_changes || path_bytes > most_path_bytes || name.size() > 4096)
+        fail(ErrorKind::too_large, "it has too many files, or paths that are too long");
       if (file_in(was) != file_in(is)) changes.push_back({prefix + name, file_in(was), file_in(is)});
       if (folder_in(was) != folder_in(is)) self(self, prefix + name + "/", folder_in(was), folder_in(is), depth + 1);
     };

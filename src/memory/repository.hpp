@@ -110,6 +110,9 @@ class Repository {
   std::unique_ptr<State> state_;
 };
 
+/// From the old path to the new, for each file that was moved with no change.
+std::map<std::string, std::string> moves_in(const std::vector<Change>& changes);
+
 /// "a/b.md" gives "a/b (conflict 1a2b3c4).md".
 std::string conflict_name(const std::string& path, const Oid& id);
 

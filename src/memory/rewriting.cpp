@@ -6,6 +6,8 @@
 namespace roost::memory {
 namespace {
 
+constexpr std::size_t shortest_quotation = 12;
+
 std::string encoded(std::string_view utf8, const char* encoding) {
   const auto text = icu::UnicodeString::fromUTF8(utf8);
   std::string bytes(static_cast<std::size_t>(text.length()) * 4 + 4, '\0');
@@ -26,14 +28,39 @@ std::vector<Oid> mapped(const std::vector<Oid>& parents, const std::function<Oid
   return result;
 }
 
-bool are_alike(const std::string& one, const std::string& other) {
-  const auto lines = split(one, '\n');
-  const auto other_lines = split(other, '\n');
-  const std::set known(lines.begin(), lines.end());
+struct Likeness {
+  std::string id;
+  std::set<std::string> lines;  ///< But for its front matter, which notes from one template share.
+  std::size_t size = 0;
+
+  explicit Likeness(const std::string& text) {
+    const auto end = text.starts_with("---") ? text.find("\n---") : std::string::npos;
+    const auto body = end == std::string::npos ? 0 : end + 4;
+    for (const auto& line : split(text.substr(0, body), '\n')) {
+      if (line.starts_with("id:")) id = trim(line);
+    }
+    for (const auto& line : split(text.substr(body), '\n'))
+      size += lines.emplace(trim(line)).second ? trim(line).size() : 0;
+  }
+};
+
+/// From 0 to 1, and more if something besides their lines says that they are one note.
+double likeness(const Repository& repository, const Change& gone, const Change& added) {
+  if (gone.before->id == added.after->id) return repository.size_of(added.after->id) > Bytes{} ? 3 : 0;
+  const Likeness one(repository.blob(gone.before->id));
+  const Likeness other(repository.blob(added.after->id));
+  if (!one.id.empty() && !other.id.empty()) return one.id == other.id ? 2 : 0;
   std::size_t shared = 0;
-  for (const auto& line : std::set(other_lines.begin(), other_lines.end()))
-    shared += known.contains(line) ? line.size() + 1 : 0;
-  return !one.empty() && shared * 10 >= std::max(one.size(), other.size()) * 6;
+  for (const auto& line : one.lines) shared += other.lines.contains(line) ? line.size() : 0;
+  const bool has_same_name = fs::path(gone.path).filename() == fs::path(added.path).filename();
+  return static_cast<double>(shared) / static_cast<double>(std::max<std::size_t>(10, std::min(one.size, other.size))) +
+         (has_same_name ? 0.5 : 0);
+}
+
+/// Whether Roost cut a quotation there.
+bool is_cut_at(std::string_view text) {
+  const auto rest = text.substr(std::min(text.find_first_not_of(" \n"), text.size()), 40);
+  return rest.starts_with("…") || (rest.starts_with('[') && rest.find(" bytes left out]") != std::string_view::npos);
 }
 
 }  // namespace
@@ -58,30 +85,34 @@ Needle::Needle(const std::string& text) {
   }
 }
 
+std::size_t Needle::Form::end_of_match(std::string_view text, std::size_t start) const {
+  auto at = start;
+  for (const auto& word : words) {
+    const auto end_of_last = at;
+    for (bool is_space = at > start; is_space;) {
+      const auto space =
+          std::ranges::find_if(spaces, [&](const auto& one) { return text.substr(at).starts_with(one); });
+      is_space = space != spaces.end();
+      if (is_space) at += space->size();
+    }
+    const auto same = std::ranges::mismatch(word, text.substr(at)).in1 - word.begin();
+    const bool is_apart = at == start || at > end_of_last;
+    if (is_apart) at += same;
+    if (is_apart && same == std::ssize(word)) continue;
+    return at - start >= shortest_quotation && is_cut_at(text.substr(at)) ? at : std::string::npos;
+  }
+  return at;
+}
+
 std::string Needle::replace_in(std::string_view bytes, std::string_view replacement) const {
   std::string text(bytes);
   auto lower = to_lower(text);
   for (const auto& form : forms_) {
-    const auto end_of_match = [&](std::size_t at) {
-      for (const auto& word : form.words) {
-        const auto start = at;
-        while (&word != form.words.data()) {
-          const auto space =
-              std::ranges::find_if(form.spaces, [&](auto& one) { return lower.compare(at, one.size(), one) == 0; });
-          if (space == form.spaces.end()) break;
-          at += space->size();
-        }
-        if ((&word != form.words.data() && at == start) || lower.compare(at, word.size(), word) != 0)
-          return std::string::npos;
-        at += word.size();
-      }
-      return at;
-    };
     std::string clean;
     std::size_t done = 0;
     for (std::size_t at = 0; (at = lower.find(form.words[0], std::max(at, done))) != std::string::npos; ++at) {
       // UTF-16 of the other order, read from an odd offset, looks the same.
-      const auto end = form.spaces[0].size() == 2 && at % 2 == 1 ? std::string::npos : end_of_match(at);
+      const auto end = form.spaces[0].size() == 2 && at % 2 == 1 ? std::string::npos : form.end_of_match(lower, at);
       if (end == std::string::npos) continue;
       clean += text.substr(done, at - done) + encoded(replacement, form.encoding);
       done = end;
@@ -121,11 +152,15 @@ void Erasure::follow_renames(const Repository& repository, const std::vector<Cha
     }
     if (change.before) continue;
     earlier_names_.erase(change.path);
+    const Change* origin = nullptr;
+    double best = 0.7;
     for (const auto& gone : changes) {
-      if (gone.after || !are_alike(repository.blob(gone.before->id), repository.blob(change.after->id))) continue;
-      earlier_names_.insert(gone.path);
-      earlier_versions_.emplace(gone.path, gone.before->id);
+      const auto score = gone.after ? 0 : likeness(repository, gone, change);
+      if (score >= best) std::tie(origin, best) = std::pair(&gone, score);
     }
+    if (origin == nullptr) continue;
+    earlier_names_.insert(origin->path);
+    earlier_versions_.emplace(origin->path, origin->before->id);
   }
 }
 
@@ -141,6 +176,7 @@ Findings Erasure::survey(const Snapshot& snapshot) {
     if (path_ && commit.parents.size() < 2) follow_renames(repository, changes);
     bool has_it = false;
     for (const auto& change : changes) {
+      taken_paths_.insert(change.path);
       if (!is_in(repository, change.path, change.after)) continue;
       has_it = true;
       paths.insert(change.path);
@@ -168,9 +204,8 @@ std::string Erasure::clean_path(const std::string& path) {
   const auto [place, is_new] = new_paths_.try_emplace(path);
   if (is_new) {
     const fs::path plain = needle_->replace_in(path, "forgotten");
-    const auto is_taken = [&](const auto& one) { return &one != &*place && one.second == place->second; };
     place->second = plain;
-    for (int count = 2; std::ranges::any_of(new_paths_, is_taken); ++count)
+    for (int count = 2; !taken_paths_.insert(place->second).second; ++count)
       place->second =
           plain.parent_path() / fmt::format("{} {}{}", plain.stem().string(), count, plain.extension().string());
   }

@@ -7,7 +7,7 @@
 namespace roost::memory {
 
 /// Finds a text as files hold it: in UTF-8, either form of its accents, UTF-16 or Windows-1252, with ASCII letters of
-/// either case, and with any white space where it has some.
+/// either case, and with any white space where it has some. Its start counts too, where a summary has cut it short.
 class Needle {
  public:
   /// Throws `invalid`, and never quotes it.
@@ -21,6 +21,8 @@ class Needle {
     const char* encoding;
     std::vector<std::string> words;
     std::vector<std::string> spaces;
+
+    std::size_t end_of_match(std::string_view text, std::size_t start) const;
   };
 
   std::vector<Form> forms_;
@@ -68,6 +70,7 @@ class Erasure {
   std::set<std::pair<std::string, Oid>> earlier_versions_;
   std::map<Oid, bool> holds_it_;
   std::map<std::string, std::string> new_paths_;
+  std::set<std::string> taken_paths_;
 };
 
 /// The last commit on main's own line from before that time, if it has a parent.

@@ -83,6 +83,15 @@ std::optional<std::string> fault_of(const Repository& repository, const Change& 
                       was_file ? repository.blob(change.before->id) : "", rules);
 }
 
+std::vector<Change> with_origins(std::vector<Change> changes) {
+  std::set<std::string> targets;
+  for (const auto& [from, to] : moves_in(changes)) targets.insert(to);
+  for (auto& change : changes) {
+    if (targets.contains(change.path)) change.before = change.after;
+  }
+  return changes;
+}
+
 void screen_commits(const Repository& repository, const Oid& pushed, const Oid& known, const Rules& rules) {
   std::size_t count = 0;
   Bytes unpacked;
@@ -93,7 +102,7 @@ void screen_commits(const Repository& repository, const Oid& pushed, const Oid& 
     if (const auto fault = secret_fault("the message of " + id.str().substr(0, 7), commit.message, "", rules))
       throw Error(ErrorKind::forbidden, *fault);
 
-    for (const auto& change : repository.changes_of(commit)) {
+    for (const auto& change : with_origins(repository.changes_of(commit))) {
       if (++count > most_changes || unpacked > most_unpacked) fail(ErrorKind::too_large, "it changes too much at once");
       // What a merge takes from its other side was screened there.
       if (commit.parents.size() > 1 &&

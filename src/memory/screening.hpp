@@ -28,6 +28,9 @@ std::optional<std::string> secret_fault(std::string_view name, std::string_view 
 
 std::optional<std::string> fault_of(const Repository& repository, const Change& change, const Rules& rules);
 
+/// A file that was only moved gets its old self as `before`, so that what it held is not taken for new.
+std::vector<Change> with_origins(std::vector<Change> changes);
+
 /// Throws for the first fault in any commit that `pushed` reaches and `known` does not: `gone` if they do not belong to
 /// this history, and otherwise `forbidden` or `too_large`.
 void screen_commits(const Repository& repository, const Oid& pushed, const Oid& known, const Rules& rules);

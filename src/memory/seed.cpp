@@ -7,7 +7,7 @@ namespace roost::memory {
 namespace {
 
 /// Notes keep their bytes whatever a .gitattributes says, and a `git pull` keeps both sides as the host would.
-constexpr const char* attributes = "* -text -filter -ident -working-tree-encoding\n*.md merge=union\n";
+constexpr const char* attributes = "* -text -filter -ident -working-tree-encoding merge=roost\n";
 
 /// Of what the index notes of a file, only its size and its time survive the copy into the disk.
 std::string configuration(const Author& author) {
@@ -24,10 +24,13 @@ std::string configuration(const Author& author) {
 [remote "origin"]
 	url = http://{}/memory.git
 	fetch = +refs/heads/main:refs/remotes/origin/main
+	fetch = +refs/for/*:refs/pushed/*
 	push = refs/heads/main:refs/for/main
 [branch "main"]
 	remote = origin
 	merge = refs/heads/main
+[merge "roost"]
+	driver = memory merge %O %A %B
 [pull]
 	rebase = false
 [gc]

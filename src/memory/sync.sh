@@ -44,6 +44,8 @@ fetch() {
   git fetch --quiet --no-write-fetch-head origin || return
   git merge-base HEAD $upstream >/dev/null && return
   base=$(git merge-base --fork-point $upstream HEAD) || return
+  pushed=refs/pushed/main
+  if git merge-base --is-ancestor "$base" $pushed 2>/dev/null && git merge-base --is-ancestor $pushed HEAD; then base=$pushed; fi
   git rebase --quiet --autostash --onto $upstream "$base" || { git rebase --abort && false; }
 }
 
@@ -59,6 +61,13 @@ push_what_passes() {
   set -- $?
   rm -f "$refused"
   return "$1"
+}
+
+# A stash or another branch is not for the vault, but must not go with the machine. The host keeps its files.
+set_aside() {
+  commits=$(git for-each-ref --no-merged HEAD --no-merged $upstream --format='%(objectname)' refs/heads) || return
+  [ ! -e .git/logs/refs/stash ] || commits="$commits $(git stash list --format='%H %P' | cut -d ' ' -f 1,4)"
+  for commit in $commits; do git push --quiet --no-verify origin "$commit:refs/aside/main" || return; done
 }
 
 catch_up() {
@@ -77,10 +86,15 @@ if [ -e .git/roost-read-only ]; then
   exit $code
 fi
 if [ "$verb" != fetch ]; then
+  if [ -d .git/rebase-merge ] || [ -d .git/rebase-apply ]; then
+    push refs/heads/main
+    echo 'a rebase is in progress there' >&2 && exit 1
+  fi
   commit_all || exit 1
   push HEAD || push_what_passes || exit 1
   read -r head <.git/HEAD
   [ "$head" = 'ref: refs/heads/main' ] || push refs/heads/main || exit 1
+  set_aside || exit 1
 fi
 [ "$verb" != save ] || exit 4
 catch_up || [ $code = 3 ] || code=4

@@ -122,12 +122,15 @@ Task<Reception> take(Vault& vault, const Kept& kept, const Peer& peer, const Pus
     if (error.kind() != ErrorKind::too_large) throw;
     co_return Reception{.refusal = Error(error.kind(), fmt::format("the push is too large: {}", error.what()))};
   }
-  if (push.updates.size() > 1 || (update.ref != main_ref && update.ref != "refs/for/main"))
+  const bool is_aside = peer.machine && update.ref == "refs/aside/main";
+  if (push.updates.size() > 1 || (update.ref != main_ref && update.ref != "refs/for/main" && !is_aside))
     co_return Reception{.refusal = Error(ErrorKind::conflict, "memory has one branch, main, and no tags")};
   if (update.new_commit == Oid()) co_return Reception{.refusal = Error(ErrorKind::conflict, "main cannot be deleted")};
 
   const auto held = co_await vault.lease();
   Arrival arrival{update.new_commit, {peer.folders}};
+  arrival.is_aside = is_aside;
+  arrival.earlier = peer.earlier;
   if (update.ref == main_ref) arrival.replaces = update.old_commit;
   if (!peer.folders.is_all()) arrival.view = co_await repository_for(vault, peer);
   if (peer.machine) arrival.keep_as = peer.machine->str();

@@ -13,13 +13,14 @@ struct Peer {
   std::optional<MachineId> machine;  ///< Without it, the owner.
   bool may_write = true;
   Folders folders;
+  std::optional<Oid> earlier;  ///< As in Arrival.
   std::function<Task<>(const Reception&)> on_push;
 };
 
 fs::path view_of(const Vault& vault, const MachineId& machine);
 
 /// `action` is what follows the repository in the path: info/refs, git-upload-pack or git-receive-pack. A push to main
-/// must descend from it, as anywhere. One to refs/for/main is merged.
+/// must descend from it, as anywhere. One to refs/for/main is merged, and the files of one to refs/aside/main are kept.
 Task<http::Response> serve_git(Vault& vault, const Kept& kept, Peer peer, http::Request& request, std::string action);
 
 /// A response with the file's contents.

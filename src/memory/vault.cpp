@@ -25,6 +25,8 @@ void write_first_commit(Repository& repository) {
   repository.set_tip(repository.write({repository.apply({}, files), {}, roost, roost, "Begin the vault\n"}));
 }
 
+}  // namespace
+
 Bytes size_below(const fs::path& folder) {
   Bytes total;
   std::error_code is_gone;
@@ -33,8 +35,6 @@ Bytes size_below(const fs::path& folder) {
   }
   return total;
 }
-
-}  // namespace
 
 std::optional<Oid> Snapshot::id_of(const std::string& path) const {
   const auto entry = repository.find(tree, path);
@@ -225,7 +225,7 @@ void Vault::require_room(const Snapshot& snapshot, Weight growth, Bytes pack) {
   if (growth.files > 0 && weight_.files + growth.files > most_files)
     fail(ErrorKind::too_large, "a vault holds up to {} files", most_files);
   if ((growth.bytes > Bytes{} && weight_.bytes + growth.bytes > quota()) ||
-      (pack > Bytes{} && size_below(repository() / "objects/pack") + pack > quota() + quota())) {
+      (pack > Bytes{} && size_below(repository() / "objects") + pack > quota() + quota())) {
     fail(ErrorKind::too_large, "the vault would outgrow {} (memory_quota), or its history twice that",
          to_string(quota()));
   }

@@ -51,8 +51,9 @@ struct Standing {
   std::vector<std::string> retired_roots;  ///< The first commits of earlier epochs.
   bool is_stored = false;                  ///< The object store has had a bundle of it.
   bool must_purge = false;                 ///< The object store may still hold an earlier epoch.
+  Time erased_at;                          ///< What was said before that may hold what was forgotten.
 };
-BOOST_DESCRIBE_STRUCT(Standing, (), (epoch, retired_roots, is_stored, must_purge))
+BOOST_DESCRIBE_STRUCT(Standing, (), (epoch, retired_roots, is_stored, must_purge, erased_at))
 
 /// One user's repository on this host, and the turns that its users take. It is opened at its first use.
 class Vault {
@@ -152,6 +153,8 @@ class Vault {
   Mutex recording_;
   Condition changed_;
 };
+
+Bytes size_below(const fs::path& folder);
 
 /// With its trailer.
 std::string message_of(const Authorship& authorship);

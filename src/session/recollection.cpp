@@ -40,10 +40,13 @@ void record_turn(memory::Timeline& timeline, store::Transaction& sql, const Turn
   if (session.machine_spec.memory != machine::MemoryAccess::read_write ||
       !memory::folders_of(session.machine_spec).covers("timeline/raw/turn.md"))
     return;
+  const auto asked =
+      sql.query_one("SELECT time FROM turns JOIN events USING (session_id, seq) WHERE session_id = ? AND number = ?",
+                    session.id, turn.number());
   timeline.record(
       sql, session.owner,
       {session.id, turn.number(), now(), session.agent, asker_of(turn), clip(turn.message().text, longest_text),
-       clip(last_reply(sql, turn), longest_text), status_of(outcome)});
+       clip(last_reply(sql, turn), longest_text), status_of(outcome), asked->get<Time>(0)});
 }
 
 }  // namespace roost::session

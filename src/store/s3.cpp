@@ -89,7 +89,8 @@ class S3Bucket final : public Bucket {
         const auto item = std::string_view(xml).substr(at);
         const auto key = http::xml_element(item, "Key");
         if (key.starts_with(prefix_))
-          all.push_back({key.substr(prefix_.size()), parse_time(http::xml_element(item, "LastModified"))});
+          all.push_back({key.substr(prefix_.size()),
+                         parse_time(http::xml_element(item, "LastModified").substr(0, 19) + ".000Z")});
       }
       if (http::xml_element(xml, "IsTruncated") != "true") co_return all;
       query["continuation-token"] = http::xml_element(xml, "NextContinuationToken");

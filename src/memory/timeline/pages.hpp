@@ -18,8 +18,9 @@ struct FinishedTurn {
   std::string message;
   std::string reply;
   std::string status;
+  Time asked_at;
 };
-BOOST_DESCRIBE_STRUCT(FinishedTurn, (), (session, number, time, agent, asker, message, reply, status))
+BOOST_DESCRIBE_STRUCT(FinishedTurn, (), (session, number, time, agent, asker, message, reply, status, asked_at))
 
 /// From elsewhere. Its source and its id tell it from all others.
 struct DatedMessage {

@@ -114,7 +114,12 @@ void Timeline::record(Transaction& sql, const UserId& owner, const FinishedTurn&
   });
 }
 
-Task<> Timeline::write_turn(Vault& vault, const FinishedTurn& turn, const std::string& zone) {
+Task<> Timeline::write_turn(Vault& vault, FinishedTurn turn, const std::string& zone) {
+  const auto held = co_await vault.lease();
+  if (turn.asked_at <= vault.standing().erased_at) {
+    turn.message = "[Left out, since something was forgotten during this turn]";
+    turn.reply.clear();
+  }
   const auto secrets = vault.secrets();
   const Authorship authorship{turn.agent, timeline::turn_subject + std::to_string(turn.number), turn.session};
   try {

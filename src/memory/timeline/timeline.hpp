@@ -61,7 +61,7 @@ class Timeline {
   struct Desk;
 
   Desk& desk_of(const UserId& owner);
-  Task<> write_turn(Vault& vault, const timeline::FinishedTurn& turn, const std::string& zone);
+  Task<> write_turn(Vault& vault, timeline::FinishedTurn turn, const std::string& zone);
   Task<Condensed> condense(UserId owner, Time time, bool is_unasked);
   Task<bool> for_owners(const char* query, std::function<Task<>(UserId)> work);
   Task<> keep_flushing();
