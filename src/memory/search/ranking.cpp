@@ -22,7 +22,7 @@ constexpr double length_effect = 0.4;
 
 // What each kind of evidence is worth, where BM25 is worth 1.
 constexpr double name_worth = 2;
-constexpr double whole_name_worth = 3;
+constexpr double whole_name_worth = 4;
 constexpr double kin_worth = 0.4;
 constexpr double date_worth = 1.7;
 constexpr double meaning_worth = 0.45;
@@ -161,8 +161,9 @@ class Ranking {
   }
 
   void score_whole_names() {
+    const auto weight = whole_name_worth * rarity(1) * static_cast<double>(std::max<std::size_t>(terms_.size(), 1));
     for (const auto& row : index_.query("SELECT DISTINCT slot FROM names WHERE name = ?", key_of(query_.text))) {
-      if (notes_.at(row.get<Slot>(0)).is_visible) add(row.get<Slot>(0), whole_name_worth * rarity(1));
+      if (notes_.at(row.get<Slot>(0)).is_visible) add(row.get<Slot>(0), weight);
     }
   }
 
