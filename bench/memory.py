@@ -87,6 +87,8 @@ def measure_recall(samples: Json, binary: Path, endpoint: str | None = None) -> 
                 right = {f"comms/session_{n}.md" for n in re.findall(r"D(\d+):", " ".join(question["evidence"]))}
                 if right and question["category"] <= 4:
                     found = search(roost, question["question"], 5)
+                    if endpoint and (error := roost.api("GET", "/memory/embeddings")["error"]):
+                        raise RuntimeError(error)
                     top.append(bool(right & set(found)))
                     first.append(bool(right & set(found[:1])))
     shares = statistics.mean(top), statistics.mean(first)

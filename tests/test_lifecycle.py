@@ -21,7 +21,8 @@ def test_a_pause_keeps_processes_and_a_stop_keeps_the_disk(roost, machine):
         roost.run("machine", before_stop, machine)
         assert roost.json("machine", "stop", machine)["state"] == "stopped"
         assert not processes_of(machine)
-        assert {path.name for path in roost.folder(machine).iterdir() if path.stat().st_size > 10_000} == {"disk", "memory"}
+        large = {path.name for path in roost.folder(machine).iterdir() if path.stat().st_size > 10_000}
+        assert large == {"disk", "memory"}
         assert roost.sh(machine, f"{ALIVE}; cat note") == f"gone\n{before_stop}\n"
 
 

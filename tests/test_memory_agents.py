@@ -74,3 +74,12 @@ def test_the_command_in_a_machine_sees_only_its_folders(quick):
     text = quick.sh(machine, "memory search walrus; memory links tides; memory lint; memory show tides")
     assert text == "knowledge/tides.md:1\n    A walrus minds the tides.\nA walrus minds the tides.\n"
     assert quick.try_sh(machine, "memory show entities/people/me.md").returncode != 0
+    assert "tides" in quick.sh(machine, "memory search --limit=1 walrus " + "北京" * 9000)
+
+
+def test_an_edit_leaves_the_rest_of_a_note_in_another_encoding_alone(quick):
+    put(quick, {"a.md": "日本語のメモ\nold word\n".encode("shift_jis")})
+    with strict_model(quick) as model:
+        edits = [call("memory_edit", path="a.md", old_text="old", new_text=text) for text in ("é", "new")]
+        Chat(quick, model).say("Edit", *edits, "Done.")
+    assert quick.request("GET", "/memory/files?path=a.md").body.decode("shift_jis") == "日本語のメモ\nnew word\n"

@@ -105,3 +105,11 @@ def test_search_is_hybrid_with_an_endpoint_and_goes_by_words_while_it_is_down(qu
         server.handler = lambda request: request.reply(status=503)
         assert (paths(quick, "automobile"), paths(quick, "walrus")) == ([], ["b.md"])
         assert "503" in quick.run("memory", "embeddings")
+
+
+def test_odd_notes_cost_little_and_are_found(quick):
+    repeats = "---\nx: &a [" + "b," * 9000 + "b]\n" + "alias: *a\n" * 9000 + "---\nwombat\n"
+    marks = "quokka a" + "\u0301" * 500_000 + "\u0316" * 500_000
+    put(quick, {"a.md": repeats, "b.md": marks, "c.md": "Le “CAFÉ” naïve résumé".encode("cp1252"), "d.md": "Łódź"})
+    found = [paths(quick, word) for word in ("wombat", "quokka", "naive", "lodz")]
+    assert found == [["a.md"], ["b.md"], ["c.md"], ["d.md"]]

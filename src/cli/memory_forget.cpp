@@ -64,7 +64,10 @@ Task<int> forget(const Invocation& invocation) {
   if (!is_done && invocation.has("--path"))
     fail(ErrorKind::not_found, "memory has never had {}; `{} memory log` shows its paths",
          printable(invocation.get("--path"), 300), own_name());
-  print_result(invocation, result, is_done ? "Forgotten." : "Memory does not hold that text.");
+  print_result(invocation, result,
+               is_done
+                   ? "Forgotten."
+                   : "Nothing was erased: memory does not hold that text in that spelling. A search may find others.");
   list("Roost cannot reach it in:", texts_in(result, "unreachable"));
   co_return 0;
 }

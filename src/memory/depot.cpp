@@ -205,8 +205,7 @@ Task<> Depot::push_full() {
   const auto release = [&]() -> Task<> {
     try {
       co_await within(5s, "releasing the lock", bucket_->remove(lock_key));
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): it is known as ours the next time, and soon stale to others
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): we know it as ours the next time
     }
   };
   co_await lock();

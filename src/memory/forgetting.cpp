@@ -32,11 +32,11 @@ std::vector<std::string> sift(const Kept& kept, const Erasure& erasure, bool cle
   return found;
 }
 
-bool may_have_had(const machine::Machine& machine, const Target& target, const Findings& findings) {
+bool may_have_had(const machine::Machine& machine, const Findings& findings) {
   const auto folders = folders_of(machine.record().spec);
   const auto is_seen = [&](const std::string& path) { return folders.covers(path); };
-  return (findings.messages > 0 && (target.text || folders.is_all())) || std::ranges::any_of(findings.paths, is_seen) ||
-         std::ranges::any_of(findings.past_paths, is_seen);
+  return (folders.is_all() && findings.messages > 0) || std::ranges::any_of(findings.spoken_of, is_seen) ||
+         std::ranges::any_of(findings.paths, is_seen) || std::ranges::any_of(findings.past_paths, is_seen);
 }
 
 std::vector<std::string> beyond_reach(const std::vector<KeptWork>& kept) {
@@ -79,8 +79,7 @@ Task<Forgetting> Forgetter::survey(const UserId& owner, const Target& target) {
   for (const auto& machine : with_memory(owner)) {
     const auto& id = machine->record().id;
     const auto is_its = [&](const std::string& file) { return is_within(file, id.str()); };
-    if (may_have_had(*machine, target, result) || std::ranges::any_of(result.kept, is_its))
-      result.machines.push_back(id);
+    if (may_have_had(*machine, result) || std::ranges::any_of(result.kept, is_its)) result.machines.push_back(id);
   }
   co_return result;
 }
@@ -127,8 +126,7 @@ Task<> Forgetter::erase(const UserId& owner, const Target& target, Forgetting& r
 
   // A machine may have started since, from the old epoch.
   std::map<MachineId, bool> is_spared;
-  for (const auto& machine : with_memory(owner))
-    is_spared[machine->record().id] = !may_have_had(*machine, target, result);
+  for (const auto& machine : with_memory(owner)) is_spared[machine->record().id] = !may_have_had(*machine, result);
   const auto record = [&](store::Transaction& sql) {
     for (const auto& row : sql.query("SELECT machine_id FROM clones WHERE owner_id = ?", owner)) {
       if (const auto id = row.get<MachineId>(0); !is_spared[id]) Clones::mark_stale(sql, id);

@@ -51,7 +51,8 @@ Task<Fd> spool(ByteSource& source, fs::path folder, Bytes limit) {
   for (Bytes total;;) {
     const auto bytes = co_await buffer.read(source);
     if (bytes.empty()) co_return rewound(std::move(file));
-    if ((total += Bytes{std::ssize(bytes)}) > limit) fail(ErrorKind::too_large, "it is over {}", to_string(limit));
+    total += Bytes{std::ssize(bytes)};
+    if (total > limit) fail(ErrorKind::too_large, "it is over {}", to_string(limit));
     co_await sink.write(bytes);
   }
 }

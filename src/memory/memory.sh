@@ -22,10 +22,13 @@ search() {
       --folder/* | --type/* | --since/* | --until/* | --limit/*)
         set -- "$@" --data-urlencode "${1#--}=$2" && shift 2 && options=$((options - 2))
         ;;
-      *) words="$words $1" && shift && options=$((options - 1)) ;;
+      --folder=* | --type=* | --since=* | --until=* | --limit=*)
+        set -- "$@" --data-urlencode "${1#--}" && shift && options=$((options - 1))
+        ;;
+      *) words="${words:+$words }$1" && shift && options=$((options - 1)) ;;
     esac
   done
-  ask search "$@" --data-urlencode "q=$words"
+  ask search "$@" --data-urlencode "q=$(printf %s "$words" | head -c 4000 | iconv -c -f UTF-8 -t UTF-8 2>/dev/null)"
 }
 
 # Git's driver for a pull, given the base, ours and theirs. Like the host, it keeps both sides and never stops.

@@ -32,7 +32,7 @@ TEST(MergeText, NoNewLineOfEitherSideIsLost) {
     const auto theirs = text("theirs");
     const auto merged = split(merge_text(text("base"), ours, theirs).text, '\n');
     for (const char* line : {"ours1", "ours2", "theirs1", "theirs2"})
-      RC_ASSERT(std::ranges::count(merged, line) == std::ranges::count(split(ours + "\n" + theirs, '\n'), line));
+      RC_ASSERT(std::ranges::count(merged, line) == std::ranges::count(split(join({ours, theirs}, "\n"), '\n'), line));
   }));
 }
 

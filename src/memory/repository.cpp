@@ -153,8 +153,10 @@ struct Repository::State {
     if (git_odb_exists_ext(objects.get(), &id, GIT_ODB_LOOKUP_NO_REFRESH) == 1) return ours(id);
     errno = 0;
     require(git_odb_write(&id, objects.get(), bytes.data(), bytes.size(), type));
-    if (batch != nullptr) batched.insert(ours(id));
-    if (batch != nullptr && (batched_bytes += bytes.size()) > largest_batch) flush();
+    if (batch == nullptr) return ours(id);
+    batched.insert(ours(id));
+    batched_bytes += bytes.size();
+    if (batched_bytes > largest_batch) flush();
     return ours(id);
   }
 

@@ -28,6 +28,11 @@ std::vector<Oid> mapped(const std::vector<Oid>& parents, const std::function<Oid
   return result;
 }
 
+auto words_of(const Commit& commit) {
+  return std::tie(commit.message, commit.author.name, commit.author.email, commit.committer.name,
+                  commit.committer.email);
+}
+
 struct Likeness {
   std::string id;
   std::set<std::string> lines;  ///< But for its front matter, which notes from one template share.
@@ -118,7 +123,7 @@ std::string Needle::replace_in(std::string_view bytes, std::string_view replacem
       done = end;
     }
     if (done == 0) continue;
-    text = clean + text.substr(done);
+    text = clean.append(text, done);
     lower = to_lower(text);
   }
   return text;
@@ -184,12 +189,9 @@ Findings Erasure::survey(const Snapshot& snapshot) {
     auto cleaned = commit;
     clean(cleaned, false);
     findings.commits += has_it ? 1 : 0;
-    findings.messages += cleaned.message != commit.message || cleaned.author.name != commit.author.name ||
-                                 cleaned.author.email != commit.author.email ||
-                                 cleaned.committer.name != commit.committer.name ||
-                                 cleaned.committer.email != commit.committer.email
-                             ? 1
-                             : 0;
+    if (words_of(cleaned) == words_of(commit)) continue;
+    ++findings.messages;
+    for (const auto& change : changes) findings.spoken_of.insert(change.path);
   }
   for (const auto& path : paths) {
     const auto id = snapshot.id_of(path);

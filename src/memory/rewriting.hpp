@@ -40,6 +40,7 @@ struct Findings {
   std::vector<std::string> past_paths;  ///< Of those that only had it; for a note, its earlier names too.
   std::int64_t commits = 0;             ///< That brought it in or changed it.
   std::int64_t messages = 0;            ///< Of other commits too, that hold it.
+  std::set<std::string> spoken_of;      ///< The files of the commits with those messages.
 
   bool is_empty() const { return commits == 0 && messages == 0; }
 };

@@ -95,9 +95,12 @@ Task<Result> write(const Use& use) {
 Task<Result> edit(const Use& use) {
   co_await change(use, [&](const std::optional<std::string>& old) {
     if (!old) fail(ErrorKind::not_found, "there is no note at that path");
-    // The model has seen it as UTF-8.
-    const bool is_plain = is_utf8(*old) && old->find('\0') == std::string::npos;
-    return edited_text(is_plain ? *old : memory::decode_note(*old), use.input);
+    if (old->find('\0') != std::string::npos) return edited_text(memory::decode_note(*old), use.input);
+    // Any other encoding is a guess, so its bytes stay as they are, and only ASCII can go among them.
+    const auto given = use.input["old_text"].text() + use.input["new_text"].text();
+    if (!is_utf8(*old) && std::ranges::any_of(given, [](unsigned char byte) { return byte >= 0x80; }))
+      fail(ErrorKind::invalid, "the note is not UTF-8, so this can change only its ASCII; or write it anew");
+    return edited_text(*old, use.input);
   });
   co_return Result{"Saved."};
 }

@@ -78,15 +78,18 @@ std::vector<Piece> pieces_of(std::string_view text) {
 std::size_t read_year_first(std::span<const Piece> at, Date& date) {
   date.year = at[0].year();
   if (!at[1].is_joined()) return 1;
-  if (at[1].text == "w" && (date.week = at[2].number(1, 2, 1, 53)) != 0) return 3;
-  if ((date.month = at[1].number(1, 2, 1, 12)) == 0) return 1;
+  if (at[1].text == "w") date.week = at[2].number(1, 2, 1, 53);
+  if (date.week != 0) return 3;
+  date.month = at[1].number(1, 2, 1, 12);
+  if (date.month == 0) return 1;
   return at[2].is_joined() && (date.day = at[2].day()) != 0 ? 3 : 2;
 }
 
 std::size_t read_in_words(std::span<const Piece> at, Date& date) {
   std::size_t size = 0;
   if (at[0].day() != 0 && at[1].is_close() && at[1].month() != 0) date.day = at[size++].day();
-  if ((date.month = at[size++].month()) == 0) return 1;
+  date.month = at[size++].month();
+  if (date.month == 0) return 1;
   if (date.day == 0 && at[size].is_close() && at[size].day() != 0) date.day = at[size++].day();
   if (at[size].is_close() && at[size].year() != 0) date.year = at[size++].year();
   // Alone, "may" and "jan" are more often something else.

@@ -11,6 +11,7 @@ namespace roost::memory {
 namespace {
 
 constexpr std::size_t largest_front_matter = 256 << 10;
+constexpr std::size_t most_aliases = 200;
 constexpr std::size_t longest_name = 300;
 
 class Reader {
@@ -70,8 +71,10 @@ class Reader {
 
   void read_aliases(const YAML::Node& value, int line) {
     bool is_odd = value.IsMap();
+    // With YAML's anchors, a few bytes can repeat a long list.
+    if (matter_.aliases.size() >= most_aliases) return;
     for (const auto& alias : split(text_of(value), ',')) matter_.aliases.emplace_back(trim(alias));
-    for (std::size_t at = 0; value.IsSequence() && at < value.size(); ++at) {
+    for (std::size_t at = 0; value.IsSequence() && at < std::min(value.size(), most_aliases); ++at) {
       if (value[at].IsScalar()) matter_.aliases.push_back(text_of(value[at]));
       is_odd = is_odd || value[at].IsMap() || value[at].IsSequence();
     }
@@ -102,7 +105,7 @@ FrontMatter read_front_matter(std::string_view text) {
     return matter;
   }
   matter.lines = static_cast<int>(closing - lines.begin()) + 1;
-  reader.read({opening[1].data(), closing->data()}, first + 1);
+  reader.read({opening[1].begin(), closing->begin()}, first + 1);
   return matter;
 }
 

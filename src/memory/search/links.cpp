@@ -1,6 +1,13 @@
 #include "memory/search/links.hpp"
 
 namespace roost::memory {
+namespace {
+
+std::string reversed(const std::string& text) {
+  return {text.rbegin(), text.rend()};
+}
+
+}  // namespace
 
 std::string path_in_vault(std::string_view path) {
   for (const std::string_view start : {"/memory/", "./"}) {
@@ -18,6 +25,18 @@ std::vector<std::pair<Naming, Slot>> Graph::called(std::string_view key) const {
   return files;
 }
 
+const Graph::Places& Graph::places_of(std::string_view leaf) const {
+  const auto [places, is_new] = places_.try_emplace(std::string(leaf));
+  if (!is_new) return places->second;
+  for (const auto& [naming, slot] : called(leaf)) {
+    if (naming < Naming::file) continue;
+    auto place = "/" + key_of(path_of(slot));
+    if (naming == Naming::folder) place.resize(place.rfind('/'));
+    places->second.emplace(reversed(place), std::pair(naming, slot));
+  }
+  return places->second;
+}
+
 /// Among equals, one beside the linking note wins, and then the one with the shortest path.
 std::optional<Slot> Graph::resolve(std::string_view target, const std::string& from) const {
   const auto key = key_of(target);
@@ -30,12 +49,12 @@ std::optional<Slot> Graph::resolve(std::string_view target, const std::string& f
   for (const auto& [naming, slot] : called(key)) {
     if (naming < Naming::file) add(naming, false, slot);
   }
-  for (const auto& [naming, slot] : called(leaf_of(key))) {
-    if (naming < Naming::file) continue;
-    auto place = "/" + key_of(path_of(slot));
-    if (naming == Naming::folder) place.resize(place.rfind('/'));
-    if (place == relative || place.ends_with("/" + key)) add(naming, place == relative, slot);
-  }
+  const auto& places = places_of(leaf_of(key));
+  const auto ending = reversed("/" + key);
+  for (auto place = places.lower_bound(ending); place != places.end() && place->first.starts_with(ending); ++place)
+    add(place->second.first, false, place->second.second);
+  for (auto [place, end] = places.equal_range(reversed(relative)); place != end; ++place)
+    add(place->second.first, true, place->second.second);
   return candidates.empty() ? std::nullopt : std::optional(std::get<4>(std::ranges::min(candidates)));
 }
 

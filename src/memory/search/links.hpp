@@ -19,6 +19,10 @@ class Graph {
   std::vector<Problem> lint() const;
 
  private:
+  /// The files that share a name, by their paths written backwards, so that those with one ending are together.
+  using Places = std::multimap<std::string, std::pair<Naming, Slot>>;
+
+  const Places& places_of(std::string_view leaf) const;
   const std::string& path_of(Slot slot) const { return index_.cards().at(slot).path; }
   std::vector<std::pair<Naming, Slot>> called(std::string_view key) const;
   std::optional<Slot> resolve(std::string_view target, const std::string& from) const;
@@ -27,6 +31,7 @@ class Graph {
 
   Index& index_;
   const Folders& folders_;
+  mutable std::map<std::string, Places> places_;
 };
 
 /// A path within the vault, from one that may begin with /memory.

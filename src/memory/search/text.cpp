@@ -23,8 +23,11 @@ const char* encoding_of(std::string_view bytes) {
   if (marked != nullptr && !is_ascii(bytes.substr(0, 2))) return marked;
   if (bytes.size() >= 4 && bytes[1] == 0 && bytes[3] == 0) return "UTF-16LE";
   if (bytes.size() >= 4 && bytes[0] == 0 && bytes[2] == 0) return "UTF-16BE";
-  // One stray byte does not make the rest of a file another encoding.
-  return is_utf8(bytes) || !is_ascii(replace_all(to_utf8(bytes), "\uFFFD", "")) ? nullptr : "windows-1252";
+  if (is_utf8(bytes)) return nullptr;
+  // One stray byte does not make the rest of a file another encoding, nor does one pair that happens to be UTF-8.
+  const auto valid = replace_all(to_utf8(bytes), "\uFFFD", "");
+  const auto letters = std::ranges::count_if(valid, [](unsigned char byte) { return byte >= 0xC0; });
+  return letters >= std::ssize(bytes) - std::ssize(valid) ? nullptr : "windows-1252";
 }
 
 }  // namespace
@@ -50,6 +53,11 @@ std::string decode_note(std::string_view bytes) {
 
 std::string fold(std::string_view text) {
   if (is_ascii(text)) return to_lower(text);
+  // The time that ICU takes grows with the square of a run of marks.
+  if (text.size() > 1024) {
+    const auto half = head_of(text, text.size() / 2);
+    return fold(half) + fold(text.substr(half.size()));
+  }
   UErrorCode status = U_ZERO_ERROR;
   const auto* apart = icu::Normalizer2::getNFKDInstance(status);
   const auto* together = icu::Normalizer2::getNFKCCasefoldInstance(status);
@@ -62,6 +70,8 @@ std::string fold(std::string_view text) {
   }
   std::string folded;
   together->normalize(plain, status).toUTF8String(folded);
+  for (const auto& [letter, base] : {std::pair("ł", "l"), {"ø", "o"}, {"đ", "d"}, {"ı", "i"}})
+    folded = replace_all(std::move(folded), letter, base);
   return folded;
 }
 

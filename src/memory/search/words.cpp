@@ -81,7 +81,7 @@ Writing writing_of(UChar32 letter) {
 UChar32 take_letter(std::string_view& text) {
   int size = 0;
   UChar32 letter = 0;
-  U8_NEXT(text.data(), size, static_cast<int>(text.size()), letter);
+  U8_NEXT(text.data(), size, static_cast<int>(text.size()), letter);  // NOLINT(bugprone-inc-dec-in-conditions)
   text.remove_prefix(size);
   return letter;
 }
