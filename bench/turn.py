@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import http.client
 import json
+import os
 import statistics
 import sys
 import tempfile
@@ -31,10 +32,10 @@ TOOLS = {"notify": {"text": "Still here."}, "shell": {"command": "true"}}
 
 
 @contextlib.contextmanager
-def server(model: Model) -> Iterator[tuple[Roost, str]]:
+def server(model: Model, backend: str = "qemu") -> Iterator[tuple[Roost, str]]:
     with (
         tempfile.TemporaryDirectory(prefix="roost-bench-", dir="/var/tmp") as folder,
-        contextlib.closing(Roost(Path(folder) / "home")) as roost,
+        contextlib.closing(Roost(Path(folder) / "home", backend=backend)) as roost,
         serving(roost.up(), model) as url,
     ):
         yield roost, url
@@ -101,9 +102,9 @@ def bare_turn(url: str, requests: list[Asked]) -> float:
     return time.perf_counter() - start
 
 
-def measure_loop(rounds: int) -> dict[str, float]:
+def measure_loop(rounds: int, backend: str) -> dict[str, float]:
     model = Model()
-    with server(model) as (roost, url):
+    with server(model, backend) as (roost, url):
 
         def one_round() -> dict[str, float]:
             times = {tool: hosted_turn(roost, model, tool) for tool in reversed(TOOLS)}
@@ -128,7 +129,7 @@ def report_wake(rounds: int) -> tuple[Json, str]:
 
 
 def report_loop(rounds: int) -> tuple[Json, str]:
-    times = measure_loop(rounds)
+    times = measure_loop(rounds, "qemu")
     added = {tool: (times[tool] / times["bare"] - 1) * 100 for tool in TOOLS}
     is_met = added["notify"] < LOOP_TARGET
     lines = [
@@ -137,6 +138,10 @@ def report_loop(rounds: int) -> tuple[Json, str]:
         f"{'hosted loop':26} {times['notify']:6.0f} ms  {added['notify']:+4.1f}%{verdict(f'{LOOP_TARGET}%', is_met)}",
         f"{'and a command in the VM':26} {times['shell']:6.0f} ms  {added['shell']:+4.1f}%",
     ]
+    if os.geteuid() == 0:
+        native = measure_loop(rounds, "container")
+        times["container"], added["container"] = native["shell"], (native["shell"] / native["bare"] - 1) * 100
+        lines.append(f"{'or in a container':26} {times['container']:6.0f} ms  {added['container']:+4.1f}%")
     return {"median_ms": times, "added_percent": added, "met": is_met}, "\n".join(lines)
 
 

@@ -158,7 +158,7 @@ def test_a_crash_while_a_template_boots_leaves_no_vmm(vm):
     def template_vmms():
         return [pid for pid in processes_of("roost-template") if os.getsid(pid) in children]
 
-    with vm.spawn("machine", "create", "--ram", "333M"):
+    with vm.spawn("machine", "create", "--ram", "333M", "--memory", "none"):
         listing = ["pgrep", "-P", str(vm.pid), "bwrap"]
         children = [int(wait_for(lambda: subprocess.run(listing, capture_output=True).stdout, "the boot"))]
         wait_for(lambda: len(template_vmms()) == 3, "QEMU to start")
