@@ -2,6 +2,7 @@ import contextlib
 import os
 import re
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,18 @@ from postgres import Postgres
 
 def pytest_addoption(parser):
     parser.addoption("--roost", type=Path, default=BINARY, help="the binary to test")
+
+
+def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and the programs that tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("slow_in_a_vm") and "qemu" in item.name:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture

@@ -269,6 +269,7 @@ def test_a_flood_of_refusals_is_slowed_and_another_machines_are_not(online):
     assert len(records) <= 210 + 5 * span.total_seconds()
 
 
+@pytest.mark.slow_in_a_vm
 def test_a_new_authority_is_trusted_after_the_tenant_made_its_own_bundle(everywhere):
     roost = everywhere.roost
     everywhere.web("api.test", say_hello, "--path", "/")

@@ -28,6 +28,7 @@ def test_a_fact_written_in_one_disposable_machine_is_read_in_the_next(roost):
     assert output_of(roost.events(reader)) == b"The boat is blue.\n" + folders
 
 
+@pytest.mark.slow_in_a_vm
 def test_work_is_saved_before_sleep_and_news_is_taken_in_after_a_wake(roost):
     machine = roost.create()
     for count, verb in enumerate(["pause", "stop"]):
@@ -143,6 +144,7 @@ def test_a_secret_is_refused_and_kept_while_other_work_gets_in(quick, folder):
     assert AWS_KEY.encode() not in all_objects(repository_of(quick)) + (quick.home / "server.log").read_bytes()
 
 
+@pytest.mark.slow_in_a_vm
 def test_work_that_a_crash_left_unsaved_is_saved_before_its_disk_goes(roost):
     machine = roost.create()
     roost.sh(machine, "echo late > /memory/knowledge/late.md; touch /memory/.git/index.lock; sync /memory; sync")

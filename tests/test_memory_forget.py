@@ -32,6 +32,7 @@ def assert_gone(roost, folder, *machines):
         assert not [form for form in ("utf-8", "utf-16-le") if WORD.encode(form) in haystack.lower()]
 
 
+@pytest.mark.slow_in_a_vm
 def test_a_forgotten_text_is_nowhere_and_cannot_be_pushed_back(roost, folder):
     stale = Clone.of(roost, folder / "stale")
     stale.commit({"knowledge/old.md": f"Before\n{TEXT}\n"}, f"Note the {TEXT}")

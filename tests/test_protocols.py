@@ -193,6 +193,7 @@ def test_a_request_is_never_sent_twice(online):
     assert online.sh("curl -sS https://api.test/then-close{,,}") == "hello" * 3
 
 
+@pytest.mark.slow_in_a_vm
 def test_a_thousand_open_connections_do_not_starve_another_machine(everywhere):
     roost, server = everywhere.roost, everywhere.tcp("raw.test", echo)
     everywhere.web("api.test")
