@@ -17,7 +17,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Folders.cmake)
+add_subdirectory(web)
 
-foreach(folder base wire guest http store identity approval usage image machine gateway model memory session agent api server cli)
+foreach(folder base wire guest http store identity notify approval usage image machine gateway model memory session agent api server cli)
   add_subdirectory(src/${folder})
 endforeach()

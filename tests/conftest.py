@@ -12,6 +12,7 @@ from harness import BINARY, Roost
 from minio import Minio
 from online import Online
 from outside import Certificate
+from phone import Phone, chromium
 from postgres import Postgres
 
 
@@ -145,3 +146,29 @@ def postgres():
 def minio(folder):
     with contextlib.closing(Minio(folder)) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as made:
+        yield made
+
+
+@pytest.fixture
+def phones(browser, make_home):
+    """Makes browsers that are not yet paired, and checks afterwards that the app had no fault in any."""
+    made = []
+
+    def make(roost, **options):
+        made.append(Phone(browser, roost, **options))
+        return made[-1]
+
+    yield make
+    for phone in made:
+        phone.close()
+    assert [fault for phone in made for fault in phone.faults] == []
+
+
+@pytest.fixture
+def phone(phones, quick):
+    return phones(quick).pair()

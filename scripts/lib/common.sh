@@ -33,6 +33,13 @@ install_packages() {
     --yes --no-install-recommends --no-remove "${missing[@]}" >&2 </dev/null
 }
 
+# unpack_package NAME: in build/NAME, for a server that would start on this host if it were installed.
+unpack_package() {
+  [[ ! -d $root/build/$1 ]] || return 0
+  step "Unpacking $1 in build/$1"
+  (cd "$root/build" && apt-get -q download "$1" >&2 && dpkg-deb --extract "$1"_*.deb "$1" && rm "$1"_*.deb)
+}
+
 install_build_packages() {
   [[ $(uname -m) == x86_64 ]] || die "Roost runs on x86-64 only, and this is $(uname -m)"
   local boost=1.83
@@ -42,13 +49,23 @@ install_build_packages() {
     ccache clang-19 cmake lld-19 ninja-build pkgconf
     "libboost$boost-dev" "libboost-json$boost-dev" "libboost-url$boost-dev"
     libarchive-dev libc-ares-dev libcli11-dev libcmark-gfm-dev libfmt-dev libgit2-dev libicu-dev libpq-dev
-    libseccomp-dev libsodium-dev libspdlog-dev libsqlite3-dev libssl-dev libstemmer-dev libtomlplusplus-dev libxml2-dev
-    libyaml-cpp-dev zlib1g-dev
+    libqrencode-dev libseccomp-dev libsodium-dev libspdlog-dev libsqlite3-dev libssl-dev libstemmer-dev
+    libtomlplusplus-dev libxml2-dev libyaml-cpp-dev zlib1g-dev
     bubblewrap ca-certificates debian-archive-keyring e2fsprogs erofs-utils fakeroot git mmdebstrap qemu-system-x86 uidmap
   )
   # Docker's own packages bring a runc, and conflict with the distribution's.
   PATH=$PATH:/usr/sbin command -v runc >/dev/null || packages+=(runc)
+  command -v npm >/dev/null || packages+=(nodejs npm)
   install_packages "${packages[@]}"
+}
+
+# What the app is made of, and its linters, in web/node_modules.
+install_web_packages() {
+  local web=$root/web
+  ! cmp -s "$web/package-lock.json" "$web/node_modules/.installed" || return 0
+  step "Installing the packages of web/package-lock.json"
+  (cd "$web" && npm ci --loglevel=error >&2 </dev/null)
+  cp "$web/package-lock.json" "$web/node_modules/.installed"
 }
 
 # Ubuntu lets a user make the namespaces that confine QEMU only if an AppArmor profile says so. That loosens the host's

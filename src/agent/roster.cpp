@@ -71,6 +71,7 @@ std::vector<AgentInfo> Roster::list() const {
       agents.push_back({name, AgentKind::hosted, std::get<Persona>(definition).description});
     }
   }
+  for (auto& agent : agents) agent.is_default = agent.name == usual();
   return agents;
 }
 

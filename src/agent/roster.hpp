@@ -12,8 +12,9 @@ struct AgentInfo {
   std::string description;
   std::vector<std::string> packages;
   bool installed = true;
+  bool is_default = false;
 };
-BOOST_DESCRIBE_STRUCT(AgentInfo, (), (name, kind, description, packages, installed))
+BOOST_DESCRIBE_STRUCT(AgentInfo, (), (name, kind, description, packages, installed, is_default))
 
 /// Every agent, by its name. It reads the catalog at each use, so a change to that needs no restart.
 class Roster final : public session::Agents {

@@ -34,7 +34,6 @@ void add_attachment_routes(Router& router, session::Sessions& sessions) {
         // An agent wrote it, so a browser must never run it as a page of this origin.
         response.headers.add("Content-Type", file.media_type);
         response.headers.add("Content-Disposition", "attachment; filename*=UTF-8''" + http::escape(file.name));
-        response.headers.set("X-Content-Type-Options", "nosniff");
         co_return response;
       });
 }

@@ -5,7 +5,7 @@ namespace roost::api {
 
 void add_audit_routes(Router& router, identity::AuditLog& audit) {
   paged(router.add("GET", "/audit", "List the records of decisions, newest first"))
-      .query("type", "Only those of one type: egress, call, credential, approval, policy or secret.")
+      .query("type", "Only those of one type: egress, call, credential, approval, device, policy or secret.")
       .query("machine", "Only those about this machine.")
       .reply([&](Call& call) -> Task<store::Page<identity::AuditRecord>> {
         identity::AuditQuery query{.type = call.query("type"), .limit = call.limit() + 1};

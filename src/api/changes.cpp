@@ -25,7 +25,6 @@ void add_change_routes(Router& router, session::Sessions& sessions, gateway::Gat
       .handle([&](Call& call) -> Task<http::Response> {
         http::Response response{.body = co_await diff_of(sessions, call.caller.user, call.id<SessionId>())};
         response.headers.add("Content-Type", "text/x-diff");
-        response.headers.set("X-Content-Type-Options", "nosniff");
         co_return response;
       });
 

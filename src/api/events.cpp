@@ -7,10 +7,6 @@ namespace {
 using session::EventLog;
 using session::Seq;
 
-Task<> until_changed(EventLog::Watch& watch, std::int64_t version) {
-  while (watch.version == version) co_await watch.changed.wait();
-}
-
 Task<> stream_events(EventLog& log, SessionId session, Seq after, ByteSink& client) {
   const auto watch = log.watch(session);
   while (true) {
@@ -21,19 +17,23 @@ Task<> stream_events(EventLog& log, SessionId session, Seq after, ByteSink& clie
       after = event.seq;
     }
     while (!page.has_more && watch->version == version) {
-      co_await race(until_changed(*watch, version), sleep_for(15s));
+      co_await race(watch->until_past(version), sleep_for(15s));
       if (watch->version == version) co_await client.write(http::heartbeat);
     }
   }
+}
+
+http::Response render(std::vector<session::Event> events, Json next) {
+  boost::json::array items;
+  for (auto& event : events) items.push_back(std::move(event.json));
+  return http::json_response(JsonObject{{"items", std::move(items)}, {"next", std::move(next)}});
 }
 
 Task<http::Response> page_of_events(const EventLog& log, SessionId session, session::EventRange range) {
   auto page = co_await log.read(session, range);
   Json next;
   if (page.has_more) next = std::to_string((range.before ? page.events.front() : page.events.back()).seq);
-  boost::json::array items;
-  for (auto& event : page.events) items.push_back(std::move(event.json));
-  co_return http::json_response(JsonObject{{"items", std::move(items)}, {"next", std::move(next)}});
+  co_return render(std::move(page.events), std::move(next));
 }
 
 bool wants_stream(const Call& call) {
@@ -70,6 +70,13 @@ void add_event_routes(Router& router, session::Sessions& sessions, session::Even
         co_return http::stream_response("text/event-stream", [&log, id, after = resume_point(call)](ByteSink& client) {
           return stream_events(log, id, after, client);
         });
+      });
+
+  router.add("GET", "/sessions/{id}/outline", "Give its latest plan and commands, and the messages of its open turns")
+      .gives("application/json", schema_of<store::Page<session::EventHead>>())
+      .handle([&](Call& call) -> Task<http::Response> {
+        const auto id = (co_await sessions.get(call.caller.user, call.id<SessionId>())).id;
+        co_return render(co_await log.outline(id), nullptr);
       });
 }
 

@@ -35,6 +35,12 @@ struct Written {
 };
 BOOST_DESCRIBE_STRUCT(Written, (), (commit))
 
+struct FolderEntry {
+  std::string name;
+  bool is_folder = false;
+};
+BOOST_DESCRIBE_STRUCT(FolderEntry, (), (name, is_folder))
+
 struct StoreCredentials : http::AwsCredentials {
   std::string url;
 };
@@ -63,10 +69,33 @@ std::string path_in(const Call& call) {
   return query.at("path");
 }
 
-Task<Written> write_file(Vault& vault, std::string path, std::optional<std::string> bytes, bool allows_secrets) {
+store::Page<FolderEntry> list_folder(const Snapshot& snapshot, const std::string& path) {
+  const auto folder = path.empty() ? Entry{snapshot.tree, Mode::folder} : snapshot.repository.find(snapshot.tree, path);
+  if (!folder || !folder->is_folder()) fail(ErrorKind::not_found, "memory has no folder {}", printable(path, 300));
+  store::Page<FolderEntry> page;
+  for (const auto& [name, entry] : snapshot.repository.entries(folder->id)) {
+    page.items.push_back({name, entry.is_folder()});
+  }
+  return page;
+}
+
+/// So that an editor does not undo what an agent wrote while the note was open.
+void require_version(const http::Headers& headers, const std::optional<Oid>& version, const std::string& path) {
+  if (version && headers.find("If-None-Match") == "*") {
+    fail(ErrorKind::conflict, "memory has a file {} already", printable(path, 300));
+  }
+  const auto wanted = headers.find("If-Match");
+  if (wanted && (!version || (wanted != "*" && wanted->find(version->str()) == std::string::npos))) {
+    fail(ErrorKind::conflict, "{} has changed since it was read", printable(path, 300));
+  }
+}
+
+Task<Written> write_file(Vault& vault, const Call& call, std::optional<std::string> bytes) {
+  const auto path = path_in(call);
   const auto held = co_await vault.lease();
-  const auto rules = vault.complete({.allows_secrets = allows_secrets});
+  const auto rules = vault.complete({.allows_secrets = call.query("allow_secrets") == "true"});
   co_await vault.write({"Owner", (bytes ? "Update " : "Remove ") + printable(path)}, [&](const Snapshot& snapshot) {
+    require_version(call.request.head().headers, snapshot.id_of(path), path);
     const auto old = snapshot.read(path);
     if (!old && !bytes) fail(ErrorKind::not_found, "memory has no file {}", printable(path, 300));
     if (const auto fault = bytes ? secret_fault(path, *bytes, old.value_or(""), rules) : std::nullopt)
@@ -84,26 +113,38 @@ void add_file_routes(Router& router, Vaults& vaults) {
       .query("commit", "As it was there.")
       .gives("application/octet-stream")
       .handle([&](Call& call) -> Task<http::Response> {
-        http::Response response{.body = co_await vaults.of(call.caller.user).vault.read([&](Snapshot snapshot) {
+        co_return co_await vaults.of(call.caller.user).vault.read([&](Snapshot snapshot) {
           if (const auto name = call.query("commit"))
             snapshot.tree = snapshot.repository.commit(find_commit(snapshot, *name)).tree;
-          if (auto bytes = snapshot.read(path_in(call))) return std::move(*bytes);
-          fail(ErrorKind::not_found, "memory has no file {}", printable(path_in(call), 300));
-        })};
-        response.headers.add("Content-Type", "application/octet-stream");
-        co_return response;
+          const auto id = snapshot.id_of(path_in(call));
+          if (!id) fail(ErrorKind::not_found, "memory has no file {}", printable(path_in(call), 300));
+          http::Response response{.body = snapshot.repository.blob(*id)};
+          response.headers.add("Content-Type", "application/octet-stream");
+          response.headers.add("ETag", '"' + id->str() + '"');
+          return response;
+        });
       });
   add("PUT", "Make or replace a file, as one commit")
       .query("allow_secrets", "true takes it though it seems to hold a secret.")
+      .header("If-Match", "The ETag with which it was read. If it has changed since, the answer is 409.")
+      .header("If-None-Match", "`*` refuses to replace a file.")
       .takes("application/octet-stream")
       .reply([&](Call& call) -> Task<Written> {
-        co_return co_await write_file(vaults.of(call.caller.user).vault, path_in(call),
-                                      co_await call.request.read_body(largest_file),
-                                      call.query("allow_secrets") == "true");
+        co_return co_await write_file(vaults.of(call.caller.user).vault, call,
+                                      co_await call.request.read_body(largest_file));
       });
   add("DELETE", "Remove a file; history keeps it").reply([&](Call& call) {
-    return write_file(vaults.of(call.caller.user).vault, path_in(call), std::nullopt, false);
+    return write_file(vaults.of(call.caller.user).vault, call, std::nullopt);
   });
+
+  router.add("GET", "/memory/folders", "List a folder, by name")
+      .query("path", "By default, the top.")
+      .reply([&](Call& call) -> Task<store::Page<FolderEntry>> {
+        const auto path = join(split(call.query("path").value_or(""), '/'), "/");
+        co_return co_await vaults.of(call.caller.user).vault.read([&](const Snapshot& snapshot) {
+          return list_folder(snapshot, path);
+        });
+      });
 
   router.add("GET", "/memory/log", "List commits, newest first")
       .query("path", "Only those that changed this file or folder.")

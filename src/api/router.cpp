@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/digest.hpp"
+#include "http/inflate.hpp"
 
 namespace roost::api {
 namespace {
@@ -48,6 +49,30 @@ Task<http::Response> dispatch_for_git(identity::Accounts& accounts, const Route&
     co_return response;
   }
   co_return co_await route.handler(call);
+}
+
+Task<> cut_when_revoked(identity::Devices& devices, DeviceId device) {
+  co_await devices.until_revoked(std::move(device));
+  fail(ErrorKind::unauthorized, "the device was revoked");
+}
+
+Task<http::Response> dispatch_for_device(identity::Devices& devices, const Route& route, Call& call) {
+  auto response = co_await route.handler(call);
+  auto& headers = response.headers;
+  // An agent may have written the body, so it must never run as a page of the app's origin, or be part of another's.
+  headers.add("Content-Security-Policy", "default-src 'none'; sandbox");
+  headers.add("Cross-Origin-Resource-Policy", "same-origin");
+  if (response.stream) {
+    response.stream = [&devices, device = call.caller.device.value(), stream = response.stream](ByteSink& client) {
+      return race(stream(client), cut_when_revoked(devices, device));
+    };
+  } else if (const auto type = headers.find("Content-Type").value_or("");
+             response.body.size() > 1024 && (type == "application/json" || type.starts_with("text/")) &&
+             http::accepts_coding(call.request.head(), "gzip")) {
+    response.body = co_await offload([&] { return http::gzip(response.body); });
+    headers.add("Content-Encoding", "gzip");
+  }
+  co_return response;
 }
 
 }  // namespace
@@ -126,6 +151,15 @@ Route& Router::add(std::string method, const std::string& path, std::string summ
   return routes_.emplace_back(Route{std::move(method), "/api/v1" + path, std::move(summary)});
 }
 
+Task<identity::Caller> Router::authenticate(const http::Head& head) const {
+  if (const auto token = bearer_token(head)) return accounts_.authenticate(*token);
+  if (const auto credential = site_.credential_in(head)) {
+    site_.require_own_page(head);
+    return devices_.authenticate(*credential);
+  }
+  fail(ErrorKind::unauthorized, "send a token as `Authorization: Bearer TOKEN`; `roost token create` makes one");
+}
+
 Task<http::Response> Router::dispatch(http::Request& request) const {
   const Route* chosen = nullptr;
   Call call{request};
@@ -140,12 +174,8 @@ Task<http::Response> Router::dispatch(http::Request& request) const {
     break;
   }
   if (chosen != nullptr && chosen->takes_password) co_return co_await dispatch_for_git(accounts_, *chosen, call);
-  if (chosen == nullptr || chosen->needs_token) {
-    const auto token = bearer_token(request.head());
-    if (!token)
-      fail(ErrorKind::unauthorized, "send a token as `Authorization: Bearer TOKEN`; `roost token create` makes one");
-    call.caller = co_await accounts_.authenticate(*token);
-  }
+  if (chosen == nullptr || chosen->needs_token) call.caller = co_await authenticate(request.head());
+  if (chosen != nullptr && call.caller.device) co_return co_await dispatch_for_device(devices_, *chosen, call);
   if (chosen != nullptr) co_return co_await chosen->handler(call);
   if (allowed.empty()) fail(ErrorKind::not_found, "there is no such route; /api/v1/openapi.json describes them all");
 

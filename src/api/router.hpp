@@ -3,8 +3,9 @@
 #include <deque>
 
 #include "api/schema.hpp"
+#include "api/site.hpp"
 #include "http/server.hpp"
-#include "identity/accounts.hpp"
+#include "identity/devices.hpp"
 
 namespace roost::api {
 
@@ -93,17 +94,23 @@ std::optional<std::string> bearer_token(const http::Head& head);
 
 class Router {
  public:
-  explicit Router(identity::Accounts& accounts) : accounts_(accounts) {}
+  Router(identity::Accounts& accounts, identity::Devices& devices, const Site& site)
+      : accounts_(accounts), devices_(devices), site_(site) {}
 
   /// `path` follows /api/v1, and has its variables in braces.
   Route& add(std::string method, const std::string& path, std::string summary);
   const std::deque<Route>& routes() const { return routes_; }
 
-  /// Checks the token before anything else, unless the route has said not to, so none is left open by mistake.
+  /// Checks the token or cookie before anything else, unless the route has said not to, so none is left open by
+  /// mistake.
   Task<http::Response> dispatch(http::Request& request) const;
 
  private:
+  Task<identity::Caller> authenticate(const http::Head& head) const;
+
   identity::Accounts& accounts_;
+  identity::Devices& devices_;
+  const Site& site_;
   std::deque<Route> routes_;
 };
 

@@ -16,6 +16,8 @@ void add_token_routes(Router& router, identity::Accounts& accounts) {
       .takes<TokenRequest>()
       .reply(
           [&](Call& call) -> Task<identity::NewToken> {
+            // A token would outlive the revocation of a phone that was lost.
+            if (call.caller.device) fail(ErrorKind::forbidden, "a device cannot make tokens; use `roost token create`");
             co_return co_await accounts.create_token(call.caller.user, (co_await call.body<TokenRequest>()).name);
           },
           201);

@@ -15,14 +15,6 @@
 namespace roost {
 namespace {
 
-const unsigned char* octets(std::string_view bytes) {
-  return reinterpret_cast<const unsigned char*>(bytes.data());
-}
-
-unsigned char* octets(char* bytes) {
-  return reinterpret_cast<unsigned char*>(bytes);
-}
-
 /// Found once: OpenSSL would otherwise look it up by name at each use, which takes longer than a short hash.
 const EVP_MD* algorithm() {
   static const EVP_MD* const found = EVP_MD_fetch(nullptr, "SHA256", nullptr);
@@ -84,6 +76,13 @@ std::string to_base64url(std::string_view bytes) {
   std::ranges::replace(text, '/', '_');
   std::erase(text, '=');
   return text;
+}
+
+std::string from_base64url(std::string_view text) {
+  std::string usual(text);
+  std::ranges::replace(usual, '-', '+');
+  std::ranges::replace(usual, '_', '/');
+  return from_base64(usual.append((4 - usual.size() % 4) % 4, '='));
 }
 
 std::string to_base64(std::string_view bytes) {

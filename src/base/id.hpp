@@ -50,6 +50,8 @@ class Id {
 
 ROOST_ID(UserId, "u_", "user");
 ROOST_ID(TokenId, "t_", "token");
+ROOST_ID(DeviceId, "p_", "device");
+ROOST_ID(TargetId, "n_", "notification target");
 ROOST_ID(MachineId, "m_", "machine");
 ROOST_ID(SessionId, "s_", "session");
 ROOST_ID(CommandId, "c_", "command");

@@ -1,8 +1,8 @@
 roost_folder(cli
   SOURCES agent.cpp approval.cpp approval_prompt.cpp approval_view.cpp audit.cpp changes.cpp chat.cpp client.cpp
-          copy.cpp diff_view.cpp doctor.cpp egress.cpp exec.cpp files.cpp image.cpp invocation.cpp keys.cpp
+          copy.cpp device.cpp diff_view.cpp doctor.cpp egress.cpp exec.cpp files.cpp image.cpp invocation.cpp keys.cpp
           line_editor.cpp local_server.cpp machine.cpp memory.cpp memory_forget.cpp memory_search.cpp memory_timeline.cpp
-          memory_transfer.cpp message.cpp model.cpp narration.cpp output.cpp parser.cpp
+          memory_transfer.cpp message.cpp model.cpp narration.cpp notify.cpp output.cpp parser.cpp
           price.cpp schedule.cpp screen.cpp secret.cpp secret_input.cpp server.cpp session.cpp terminal.cpp
           terminal_text.cpp token.cpp tool.cpp transcript.cpp usage.cpp webhook.cpp
   USES server

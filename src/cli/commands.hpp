@@ -28,6 +28,8 @@ void add_machine_commands(std::vector<Command>& commands);
 void add_exec_commands(std::vector<Command>& commands);
 void add_image_commands(std::vector<Command>& commands);
 void add_token_commands(std::vector<Command>& commands);
+void add_device_commands(std::vector<Command>& commands);
+void add_notify_commands(std::vector<Command>& commands);
 void add_approval_commands(std::vector<Command>& commands);
 void add_egress_commands(std::vector<Command>& commands);
 void add_secret_commands(std::vector<Command>& commands);
@@ -44,6 +46,9 @@ JsonObject machine_spec(const Invocation& invocation);
 /// The id of the machine that is meant by its own id, or by its session's.
 Task<std::string> find_machine(std::string id);
 Task<std::string> machine_path(const Invocation& invocation);
+
+/// Shows a code on standard error, or says why there is none.
+Task<> offer_pairing();
 
 /// Installs the agent, with progress, if it is one that needs that.
 Task<> ensure_installed(std::string agent);

@@ -1,4 +1,7 @@
 #include "server/server.hpp"
+
+#include <unistd.h>
+
 #include "base/process.hpp"
 #include "cli/client.hpp"
 #include "cli/commands.hpp"
@@ -14,8 +17,13 @@ struct Setting {
   const char* help;
 };
 
-constexpr std::array<Setting, 23> settings{{
+constexpr std::array<Setting, 28> settings{{
     {"listen", "ADDRESS", "Where to listen; port 0 picks a free one [127.0.0.1:7420]"},
+    {"public_url", "URL", "Where phones reach it, if that is through a proxy"},
+    {"tls_cert", "FILE", "Serve HTTPS, with this certificate chain, as PEM"},
+    {"tls_key", "FILE", "Its key"},
+    {"pairing_time", "TIME", "How long a pairing code is good [10m]"},
+    {"presence_time", "TIME", "How long a device that has gone silent counts as looking at a session [30s]"},
     {"backend", "NAME", "auto, qemu or container; auto is always a virtual machine [auto]"},
     {"agent", "NAME", "The agent of a session that names none"},
     {"idle_pause", "TIME", "Pause a machine that is idle for this long; 0 is never [60s]"},
@@ -45,7 +53,7 @@ Task<int> up(const Invocation& invocation) {
   for (const auto& setting : settings) {
     if (const auto value = invocation.find(server::flag_for(setting.key))) flags[setting.key] = *value;
   }
-  for (const char* key : {"extra_ca", "object_store"}) {
+  for (const char* key : {"extra_ca", "object_store", "tls_cert", "tls_key"}) {
     if (flags.contains(key) && flags[key].find("://") == std::string::npos) flags[key] = fs::absolute(flags[key]);
   }
   const auto home = server::Home::from_environment();
@@ -58,11 +66,27 @@ Task<int> up(const Invocation& invocation) {
     print_result(invocation, to_json(address), fmt::format("Roost is up at {} (process {})", address.url, address.pid));
   };
   const auto loaded = co_await prepare_home(home, flags);
+  const bool offers_pairing = !invocation.wants_json() && !is_remote();
   if (invocation.has("--detach")) {
     announce(co_await start_detached(home, flags));
-  } else {
-    co_await server::run_server(home, loaded, announce);
+    if (offers_pairing) co_await offer_pairing();
+    co_return 0;
   }
+
+  Condition ready;
+  const auto greet = [&]() -> Task<> {
+    co_await ready.wait();
+    // A code is a secret, and anything but a terminal is likely a log.
+    if (offers_pairing && ::isatty(STDERR_FILENO) == 1)
+      co_await offer_pairing();
+    else if (offers_pairing)
+      say(fmt::format("`{} pair` pairs a phone or a browser.", own_name()));
+    co_await forever();
+  };
+  co_await race(greet(), server::run_server(home, loaded, [&](const api::ServerAddress& address) {
+                  announce(address);
+                  ready.notify();
+                }));
   co_return 0;
 }
 

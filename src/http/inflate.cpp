@@ -41,4 +41,21 @@ Task<std::size_t> Inflater::read(std::span<char> into) {
   }
 }
 
+std::string gzip(std::string_view bytes) {
+  constexpr int gzip_header = 16;
+  z_stream stream{};
+  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + gzip_header, 8, Z_DEFAULT_STRATEGY) != Z_OK) {
+    fail(ErrorKind::internal, "cannot set up zlib");
+  }
+  const std::unique_ptr<z_stream, decltype(&deflateEnd)> end(&stream, deflateEnd);
+  std::string packed(deflateBound(&stream, bytes.size()), '\0');
+  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+  stream.avail_in = static_cast<uInt>(bytes.size());
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = static_cast<uInt>(packed.size());
+  if (deflate(&stream, Z_FINISH) != Z_STREAM_END) fail(ErrorKind::internal, "zlib could not compress a reply");
+  packed.resize(stream.total_out);
+  return packed;
+}
+
 }  // namespace roost::http

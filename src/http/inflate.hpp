@@ -21,4 +21,7 @@ class Inflater final : public ByteSource {
   bool is_between_members_ = true;
 };
 
+/// The other way, for bytes that are all there.
+std::string gzip(std::string_view bytes);
+
 }  // namespace roost::http

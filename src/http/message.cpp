@@ -58,6 +58,14 @@ std::string Headers::serialize() const {
   return text;
 }
 
+bool accepts_coding(const Head& request, std::string_view coding) {
+  return std::ranges::any_of(request.headers.tokens("Accept-Encoding"), [&](const std::string& item) {
+    const auto weight = item.find("q=");
+    return trim(item.substr(0, item.find(';'))) == coding &&
+           (weight == std::string::npos || item.find_first_of("123456789", weight) != std::string::npos);
+  });
+}
+
 Response json_response(const Json& body, int status) {
   Response response{.status = status, .body = json_text(body) + "\n"};
   response.headers.add("Content-Type", "application/json");

@@ -45,6 +45,9 @@ struct Head {
   bool is_http_1_1 = true;
 };
 
+/// Whether the request's Accept-Encoding names it.
+bool accepts_coding(const Head& request, std::string_view coding);
+
 struct Response {
   int status = 200;
   Headers headers;

@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "http/tcp.hpp"
+#include "http/tls_server.hpp"
 
 namespace roost::http {
 namespace {
@@ -9,9 +10,12 @@ namespace {
 constexpr Duration patience = 60s;
 
 std::string serialize_head(const Response& response, const Head& request, bool keep_alive) {
-  auto text = fmt::format("HTTP/1.1 {} {}\r\n{}Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
-                          response.status, reason_phrase(response.status), response.headers.serialize());
+  auto headers = response.headers;
+  if (!headers.find("Cache-Control")) headers.add("Cache-Control", "no-store");
+  headers.set("X-Content-Type-Options", "nosniff");
+  auto text = fmt::format("HTTP/1.1 {} {}\r\n{}", response.status, reason_phrase(response.status), headers.serialize());
   if (!keep_alive) text += "Connection: close\r\n";
+  if (response.status == 304) return text + "\r\n";
   if (!response.stream) return text + fmt::format("Content-Length: {}\r\n\r\n", response.body.size());
   return text + (request.is_http_1_1 ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n");
 }
@@ -57,16 +61,23 @@ Task<bool> serve_request(ByteStream& connection, Reader& reader, const Handler& 
   co_return keep_alive;
 }
 
-Task<> serve_socket(Fd socket, const Handler& handler) {
+Task<> serve_socket(Fd socket, const Handler& handler, TlsServer* tls) {
   tune_tcp(socket);
-  FdStream connection(std::move(socket));
-  co_await serve_connection(connection, handler);
+  const bool is_remote = tls != nullptr && !is_from_this_host(socket);
+  std::unique_ptr<ByteStream> connection = std::make_unique<FdStream>(std::move(socket));
+  try {
+    if (tls != nullptr) connection = co_await within(patience, "TLS", tls->accept(std::move(connection), is_remote));
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::internal) throw;
+    co_return;
+  }
+  co_await serve_connection(*connection, handler);
 }
 
-Task<> accept_all(FdStream& listener, Scope& connections, const Handler& handler) {
+Task<> accept_all(FdStream& listener, Scope& connections, const Handler& handler, TlsServer* tls) {
   while (true) {
     try {
-      while (true) connections.spawn(serve_socket(co_await listener.accept(), handler));
+      while (true) connections.spawn(serve_socket(co_await listener.accept(), handler, tls));
     } catch (const Error& error) {
       log::warn("{}", error.what());
     }
@@ -108,10 +119,10 @@ Task<> serve_connection(ByteStream& connection, const Handler& handler) {
   }
 }
 
-Task<> serve(Fd listener, Handler handler) {
+Task<> serve(Fd listener, Handler handler, TlsServer* tls) {
   FdStream socket(std::move(listener));
   Scope connections;
-  co_await finally(accept_all(socket, connections, handler), connections.close());
+  co_await finally(accept_all(socket, connections, handler, tls), connections.close());
 }
 
 }  // namespace roost::http

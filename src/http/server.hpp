@@ -5,6 +5,8 @@
 
 namespace roost::http {
 
+class TlsServer;
+
 /// A request whose body is still on its way. As a source, it gives that body.
 class Request final : public ByteSource {
  public:
@@ -35,7 +37,8 @@ using Handler = std::function<Task<Response>(Request&)>;
 /// Answers the requests of one connection.
 Task<> serve_connection(ByteStream& connection, const Handler& handler);
 
-/// Answers every connection to a listening TCP socket, until it is cancelled.
-Task<> serve(Fd listener, Handler handler);
+/// Answers every connection to a listening TCP socket, until it is cancelled. With `tls`, only this host may do
+/// without.
+Task<> serve(Fd listener, Handler handler, TlsServer* tls = nullptr);
 
 }  // namespace roost::http

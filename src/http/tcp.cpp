@@ -63,6 +63,16 @@ Task<Fd> connect_tcp(Address address) {
   fail(ErrorKind::unavailable, "cannot connect to {}: {}", to_string(address), error.message());
 }
 
+bool is_from_this_host(const Fd& socket) {
+  tcp::endpoint ours;
+  tcp::endpoint theirs;
+  auto our_size = static_cast<socklen_t>(ours.capacity());
+  auto their_size = our_size;
+  return ::getsockname(socket.get(), ours.data(), &our_size) == 0 &&
+         ::getpeername(socket.get(), theirs.data(), &their_size) == 0 &&
+         (theirs.address().is_loopback() || theirs.address() == ours.address());
+}
+
 void tune_tcp(const Fd& socket) {
   set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
   set_option(socket.get(), SOL_SOCKET, SO_KEEPALIVE, 1);

@@ -16,6 +16,8 @@ Listener listen_tcp(const Address& address);
 /// Throws `unavailable` if nothing answers there.
 Task<Fd> connect_tcp(Address address);
 
+bool is_from_this_host(const Fd& socket);
+
 /// Sends small writes at once, and notices a peer that vanished.
 void tune_tcp(const Fd& socket);
 

@@ -1,5 +1,5 @@
 roost_folder(identity
-  SOURCES accounts.cpp audit.cpp secrets.cpp
+  SOURCES accounts.cpp audit.cpp cipher.cpp devices.cpp secrets.cpp
   USES store
   LINKS ${SODIUM}
   TESTS identity_test.cpp)

@@ -11,6 +11,7 @@ BOOST_DEFINE_ENUM_CLASS(Role, administrator, member)
 struct Caller {
   UserId user;
   Role role = Role::member;
+  std::optional<DeviceId> device;  ///< If it has a cookie, and not a token.
 
   void require_administrator() const;
 };

@@ -4,19 +4,14 @@
 
 #include "base/digest.hpp"
 #include "base/file.hpp"
+#include "identity/cipher.hpp"
 
 namespace roost::identity {
 namespace {
 
 using store::Transaction;
 
-constexpr std::size_t nonce_size = crypto_aead_xchacha20poly1305_ietf_NPUBBYTES;
-constexpr std::size_t tag_size = crypto_aead_xchacha20poly1305_ietf_ABYTES;
 constexpr std::size_t key_digits = 64;
-
-const unsigned char* octets(std::string_view bytes) {
-  return reinterpret_cast<const unsigned char*>(bytes.data());
-}
 
 /// Spelled out, since a stored cipher depends on it and the structs may grow.
 std::string covered_text(const UserId& owner, const SecretInfo& info) {
@@ -140,32 +135,17 @@ void Secrets::remember(const UserId& owner, Secret secret) {
 
 std::string Secrets::derive(std::string_view label) const {
   std::string derived(crypto_generichash_BYTES, '\0');
-  crypto_generichash(reinterpret_cast<unsigned char*>(derived.data()), derived.size(), octets(label), label.size(),
-                     octets(key_), key_.size());
+  crypto_generichash(octets(derived.data()), derived.size(), octets(label), label.size(), octets(key_), key_.size());
   return derived;
 }
 
 std::string Secrets::seal(const UserId& owner, const Secret& secret) const {
-  const auto plain = encode(secret.contents);
-  const auto covered = covered_text(owner, secret.info);
-  const auto nonce = random_bytes(nonce_size);
-  std::string cipher(plain.size() + tag_size, '\0');
-  crypto_aead_xchacha20poly1305_ietf_encrypt(reinterpret_cast<unsigned char*>(cipher.data()), nullptr, octets(plain),
-                                             plain.size(), octets(covered), covered.size(), nullptr, octets(nonce),
-                                             octets(derive("secrets")));
-  return to_base64(nonce + cipher);
+  return encrypt(derive("secrets"), encode(secret.contents), covered_text(owner, secret.info));
 }
 
 std::optional<Contents> Secrets::unseal(const UserId& owner, const SecretInfo& info, std::string_view sealed) const {
-  const auto bytes = from_base64(sealed);
-  if (bytes.size() < nonce_size + tag_size) return std::nullopt;
-  const auto cipher = std::string_view(bytes).substr(nonce_size);
-  const auto covered = covered_text(owner, info);
-  std::string plain(cipher.size() - tag_size, '\0');
-  const int status = crypto_aead_xchacha20poly1305_ietf_decrypt(
-      reinterpret_cast<unsigned char*>(plain.data()), nullptr, nullptr, octets(cipher), cipher.size(), octets(covered),
-      covered.size(), octets(bytes), octets(derive("secrets")));
-  return status == 0 ? std::optional(decode<Contents>(plain)) : std::nullopt;
+  const auto plain = decrypt(derive("secrets"), sealed, covered_text(owner, info));
+  return plain ? std::optional(decode<Contents>(*plain)) : std::nullopt;
 }
 
 }  // namespace roost::identity

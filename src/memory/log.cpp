@@ -37,6 +37,7 @@ store::Page<LogEntry> read_log(const Snapshot& snapshot, const std::string& path
     entry.paths.resize(std::min<std::size_t>(entry.paths.size(), 100));
     if (const auto sessions = trailers_of(commit.message, "Session"); !sessions.empty())
       entry.session = sessions.back();
+    if (!commit.parents.empty()) entry.parent = commit.parents.front().str();
     page.items.push_back(std::move(entry));
   }
   return page;

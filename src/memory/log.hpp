@@ -11,8 +11,9 @@ struct LogEntry {
   std::string message;
   std::optional<std::string> session;
   std::vector<std::string> paths;  ///< The first hundred. Of a merge, those that had a conflict.
+  std::optional<std::string> parent;
 };
-BOOST_DESCRIBE_STRUCT(LogEntry, (), (commit, time, author, message, session, paths))
+BOOST_DESCRIBE_STRUCT(LogEntry, (), (commit, time, author, message, session, paths, parent))
 
 /// Newest first, from the commit after `after`. With a path, only the commits that changed it, or what is below it.
 store::Page<LogEntry> read_log(const Snapshot& snapshot, const std::string& path,

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "api/agent_routes.hpp"
+#include "api/app_routes.hpp"
 #include "api/memory_routes.hpp"
 #include "base/log.hpp"
 #include "http/tcp.hpp"
@@ -17,6 +18,7 @@
 #include "server/gateway_setup.hpp"
 #include "server/logging.hpp"
 #include "server/storage.hpp"
+#include "session/alerts.hpp"
 #include "session/news.hpp"
 #include "session/schema.hpp"
 #include "store/postgres.hpp"
@@ -62,9 +64,11 @@ std::string url_of(http::Address address) {
 /// The one place where the parts meet. Each is given only those above it, but that sessions and agents need each other.
 class Server {
  public:
-  Server(const Home& home, const Settings& settings, const machine::KvmVerdict& kvm, const http::Address& address)
+  Server(const Home& home, const Settings& settings, const machine::KvmVerdict& kvm, const http::Listener& listener,
+         http::TlsServer* tls)
       : home_(home),
-        address_{url_of(address), ::getpid()},
+        tls_(tls),
+        address_{url_of(listener.address), ::getpid()},
         cache_(home.cache()),
         backends_(machine::parse_backend(settings.backend.value_or("auto")), kvm, home.images(), cache_),
         database_([&] {
@@ -74,17 +78,20 @@ class Server {
         objects_(home.objects_folder()),
         accounts_(database_),
         secrets_(database_, home.secret_key_file()),
+        devices_(database_, settings.pairing_time),
+        site_(listener, settings.public_url, tls, to_hex(secrets_.derive("cookie")).substr(0, 8)),
+        notifier_(database_, secrets_, site_.app_url(), settings.presence_time, std::bind_front(&Server::post, this)),
         volumes_(database_, home.images()),
         log_(database_, objects_),
         machines_({home.machines_folder(), database_, home.images(), cache_, volumes_, backends_}, settings, hooks_),
         gateway_({database_, secrets_, audit_, approvals_, ledger_, session::gateway_hooks(log_)},
-                 gateway_setup(home, settings, address.port)),
+                 gateway_setup(home, settings, listener.address.port)),
         vaults_({home.memory_folder(), database_, secrets_, storage_of(home, settings, gateway_.dialer()),
                  settings.memory_quota}),
         roster_(agent_services_, home.agents_file(), settings.agent),
         sessions_({database_, log_, machines_, gateway_, approvals_, ledger_, attachments_, roster_, memory_,
                    settings.output_quota}),
-        router_(accounts_) {
+        router_(accounts_, devices_, site_) {
     add_hooks();
     add_routes();
   }
@@ -119,6 +126,9 @@ class Server {
     api::add_memory_routes(router_, memory_, machines_);
     api::add_search_routes(router_, search_);
     api::add_timeline_routes(router_, timeline_);
+    api::add_device_routes(router_, devices_, site_, notifier_.public_key());
+    api::add_notification_routes(router_, notifier_, sessions_);
+    api::add_overview_route(router_, sessions_, log_, approvals_);
     api::add_openapi_route(router_);
   }
 
@@ -151,6 +161,17 @@ class Server {
                             });
     clones_.add_to(hooks_);
     approvals_.observe(std::bind_front(&session::Sessions::hear, &sessions_));
+    approvals_.observe(std::bind_front(session::alert_to_approval, std::ref(notifier_)));
+    log_.observe(std::bind_front(session::alert_to_event, std::ref(notifier_)));
+  }
+
+  Task<int> post(UserId owner, bool reaches_private, notify::Post post) {
+    co_return (co_await gateway_.outbound().fetch({owner, post.url, reaches_private}, post.request)).status;
+  }
+
+  Task<http::Response> answer(http::Request& request) const {
+    if (auto file = api::serve_app(request)) co_return std::move(*file);
+    co_return co_await router_.dispatch(request);
   }
 
   Task<> serve(Fd listener, SignalWatcher& signals, const std::function<void(const api::ServerAddress&)>& on_ready) {
@@ -158,7 +179,8 @@ class Server {
                                 approval::Approvals::schema(), image::Volumes::schema(), machine::schema(),
                                 usage::Ledger::schema(), gateway::Policies::schema(), model::Models::schema(),
                                 memory::Vault::schema(), memory::Search::schema(), memory::Timeline::schema(),
-                                session::schema(), agent::Roster::schema()});
+                                session::schema(), agent::Roster::schema(), identity::Devices::schema(),
+                                notify::Notifier::schema()});
     co_await accounts_.ensure_local_token(home_.token_file());
     co_await offload([&] { cache_.remove_abandoned_scratch(); });
     co_await secrets_.open();
@@ -172,12 +194,13 @@ class Server {
     timers_.spawn(schedules_.run());
     timers_.spawn(timeline_.run());
     timers_.spawn(search_.run());
+    timers_.spawn(notifier_.run());
 
     write_file_durably(home_.address_file(), encode(address_));
     log::info("{}", backends_.chosen().reason);
     on_ready(address_);
-    const auto handler = [this](http::Request& request) { return router_.dispatch(request); };
-    co_await race(http::serve(std::move(listener), handler), race(obey(signals), until_ended()));
+    co_await race(http::serve(std::move(listener), std::bind_front(&Server::answer, this), tls_),
+                  race(obey(signals), until_ended()));
   }
 
   Task<> obey(SignalWatcher& signals) {
@@ -207,6 +230,7 @@ class Server {
   }
 
   const Home& home_;
+  http::TlsServer* tls_;
   api::ServerAddress address_;
   image::ImageStore cache_;
   machine::Backends backends_;
@@ -214,6 +238,9 @@ class Server {
   store::ObjectStore objects_;
   identity::Accounts accounts_;
   identity::Secrets secrets_;
+  identity::Devices devices_;
+  api::Site site_;
+  notify::Notifier notifier_;
   identity::AuditLog audit_{database_};
   approval::Approvals approvals_{database_};
   image::Volumes volumes_;
@@ -258,13 +285,16 @@ Task<> run_server(Home home, Settings settings, std::function<void(const api::Se
   start_logging();
   const auto lock = co_await lock_home(home);
   auto listener = http::listen_tcp(http::parse_address(settings.listen.value_or(default_listen)));
-  if (!listener.is_loopback) {
+  const auto tls = settings.tls_cert ? std::make_unique<http::TlsServer>(home.root() / *settings.tls_cert,
+                                                                         home.root() / settings.tls_key.value())
+                                     : nullptr;
+  if (!listener.is_loopback && !tls) {
     log::warn(
         "{} is not loopback, and this is plain HTTP: tokens cross the network in the clear unless a proxy adds TLS",
         to_string(listener.address));
   }
   const auto kvm = co_await machine::probe_kvm(home.images(), home.cache());
-  co_await Server(home, settings, kvm, listener.address).run(std::move(listener.socket), on_ready);
+  co_await Server(home, settings, kvm, listener, tls.get()).run(std::move(listener.socket), on_ready);
 }
 
 }  // namespace roost::server

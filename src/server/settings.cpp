@@ -27,6 +27,8 @@ void set(JsonObject& values, const std::string& key, const Json& value, const st
   try {
     const auto alone = from_json<Settings>(JsonObject{{key, value}});
     if (alone.listen) http::parse_address(*alone.listen);
+    if (alone.public_url) http::parse_base_url(*alone.public_url);
+    if (alone.pairing_time < 1s || alone.presence_time < 1s) fail(ErrorKind::invalid, "{} must be at least 1s", key);
     if (alone.backend) machine::parse_backend(*alone.backend);
     // These two are not quoted, since they may hold a password.
     if (alone.proxy && !http::parse_url(*alone.proxy))
@@ -81,6 +83,9 @@ Settings load_settings(const fs::path& file, const Flags& flags) {
     if (const auto value = environment(variable_for(key))) set(values, key, to_json(*value), variable_for(key));
   }
   for (const auto& [key, value] : flags) set(values, key, to_json(value), flag_for(key));
+  if (values.contains("tls_cert") != values.contains("tls_key")) {
+    fail(ErrorKind::invalid, "tls_cert and tls_key go together: give both, or neither");
+  }
   return from_json<Settings>(values);
 }
 

@@ -12,6 +12,11 @@ inline constexpr const char* default_listen = "127.0.0.1:7420";
 /// Each is also a key in roost.toml, a variable ROOST_KEY, and a flag of `roost up`.
 struct Settings : machine::Policy {
   std::optional<std::string> listen;
+  std::optional<std::string> public_url;
+  std::optional<std::string> tls_cert;
+  std::optional<std::string> tls_key;
+  Duration pairing_time = 10min;
+  Duration presence_time = 30s;
   std::optional<std::string> backend;
   std::string agent;
   Bytes output_quota = gibibytes(2);
@@ -30,9 +35,10 @@ struct Settings : machine::Policy {
   std::optional<std::string> sts_endpoint;
 };
 BOOST_DESCRIBE_STRUCT(Settings, (),
-                      (listen, backend, agent, idle_pause, idle_stop, lifetime, ram_limit, start_wait, disk_reserve,
-                       output_quota, approval_hold, proxy, extra_ca, dns_server, database, memory_quota, object_store,
-                       s3_endpoint, s3_region, s3_key_id, s3_secret_key, s3_role, sts_endpoint))
+                      (listen, public_url, tls_cert, tls_key, pairing_time, presence_time, backend, agent, idle_pause,
+                       idle_stop, lifetime, ram_limit, start_wait, disk_reserve, output_quota, approval_hold, proxy,
+                       extra_ca, dns_server, database, memory_quota, object_store, s3_endpoint, s3_region, s3_key_id,
+                       s3_secret_key, s3_role, sts_endpoint))
 
 using Flags = std::map<std::string, std::string>;
 

@@ -55,7 +55,20 @@ std::pair<std::vector<StoredEvent>, bool> select(store::Transaction& sql, const 
   return {std::move(events), count < std::ssize(sizes)};
 }
 
+bool is_milestone(std::string_view type) {
+  return type == "message" || type == "turn.finished" || type == "machine.state" || type == "session.changed";
+}
+
 }  // namespace
+
+void EventLog::Watch::advance() {
+  ++version;
+  changed.notify();
+}
+
+Task<> EventLog::Watch::until_past(std::int64_t known) {
+  while (version == known) co_await changed.wait();
+}
 
 Seq EventLog::append(store::Transaction& sql, const SessionId& session, std::optional<TurnNumber> turn,
                      const NewEvent& event) {
@@ -70,7 +83,11 @@ Seq EventLog::append(store::Transaction& sql, const SessionId& session, std::opt
   sql.execute("INSERT INTO events (session_id, seq, owner_id, time, turn, type, size, fields) VALUES (?,?,?,?,?,?,?,?)",
               session, seq, row->get<UserId>(1), time, turn, event.type, std::ssize(fields) + event.blob_size.count,
               fields);
-  sql.after_commit([this, session] { nudge(session); });
+  if (observer_) observer_(sql, session, {seq, time, turn, event.type}, event.fields);
+  sql.after_commit([this, session, is_milestone = is_milestone(event.type)] {
+    nudge(session);
+    if (is_milestone) milestones_.advance();
+  });
   return seq;
 }
 
@@ -104,6 +121,21 @@ Task<EventPage> EventLog::read(SessionId session, EventRange range) const {
   co_return page;
 }
 
+Task<std::vector<Event>> EventLog::outline(SessionId session) const {
+  // The list of types is spelled out, since only then can the partial index serve.
+  const auto rows = co_await database_.read([&](store::Transaction& sql) {
+    return sql.query(
+        "SELECT MAX(seq) AS seq FROM events WHERE session_id = ? AND type IN ('plan', 'commands') GROUP BY type"
+        " UNION SELECT seq FROM turns WHERE session_id = ? AND status IS NULL ORDER BY seq LIMIT 100",
+        session, session);
+  });
+  std::vector<Event> events;
+  for (const auto& row : rows) {
+    events.push_back((co_await read(session, {.after = row.get<Seq>(0) - 1, .limit = 1})).events.at(0));
+  }
+  co_return events;
+}
+
 std::shared_ptr<EventLog::Watch> EventLog::watch(const SessionId& session) {
   if (auto existing = watches_[session].lock()) return existing;
   std::shared_ptr<Watch> made(new Watch, [this, session](Watch* last) {
@@ -116,10 +148,7 @@ std::shared_ptr<EventLog::Watch> EventLog::watch(const SessionId& session) {
 
 void EventLog::nudge(const SessionId& session) {
   const auto found = watches_.find(session);
-  if (const auto watch = found == watches_.end() ? nullptr : found->second.lock()) {
-    ++watch->version;
-    watch->changed.notify();
-  }
+  if (const auto watch = found == watches_.end() ? nullptr : found->second.lock()) watch->advance();
 }
 
 Task<> EventLog::remove_blobs(SessionId session) const {

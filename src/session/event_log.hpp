@@ -53,9 +53,17 @@ class EventLog {
   struct Watch {
     std::int64_t version = 0;
     Condition changed;
+
+    void advance();
+    Task<> until_past(std::int64_t known);
   };
 
+  /// Hears of each event, in the transaction that appends it.
+  using Observer = std::function<void(store::Transaction&, const SessionId&, const EventHead&, const Json& fields)>;
+
   EventLog(store::Database& database, const store::ObjectStore& objects) : database_(database), objects_(objects) {}
+
+  void observe(Observer observer) { observer_ = std::move(observer); }
 
   Seq append(store::Transaction& sql, const SessionId& session, std::optional<TurnNumber> turn, const NewEvent& event);
 
@@ -65,6 +73,13 @@ class EventLog {
   /// A page also ends at about a megabyte. Throws `not_found` once the session is removed.
   Task<EventPage> read(SessionId session, EventRange range) const;
 
+  /// The events that still matter however far back they are: the latest plan and commands, and the messages of open
+  /// turns. With the log's last page, they are all that a client needs to show a session.
+  Task<std::vector<Event>> outline(SessionId session) const;
+
+  /// Changes when any session comes or goes, or begins or ends a turn, or its machine's state changes.
+  Watch& milestones() { return milestones_; }
+
   std::shared_ptr<Watch> watch(const SessionId& session);
   void nudge(const SessionId& session);
 
@@ -73,6 +88,8 @@ class EventLog {
  private:
   store::Database& database_;
   const store::ObjectStore& objects_;
+  Observer observer_;
+  Watch milestones_;
   std::map<SessionId, std::weak_ptr<Watch>> watches_;
 };
 

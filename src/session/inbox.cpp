@@ -33,6 +33,7 @@ std::optional<Receipt> enqueue(EventLog& log, store::Transaction& sql, const Ses
   JsonObject fields{{"role", message.is_from_roost ? "system" : "user"}, {"text", to_json(message.text)}};
   if (!message.files.empty()) fields["files"] = to_json(Attachments::send(sql, id, message.files));
   if (message.source) fields["source"] = *message.source;
+  if (key && !message.source) fields["key"] = *key;
   Receipt receipt{.turn = row->get<TurnNumber>(0)};
   receipt.seq = log.append(sql, id, receipt.turn, {"message", fields});
   sql.execute(

@@ -232,7 +232,7 @@ Task<> Runner::until_user_writes() {
           session_, turn_.number, session_);
     });
     if (std::ranges::any_of(later, is_users)) co_return;
-    while (watch->version == version) co_await watch->changed.wait();
+    co_await watch->until_past(version);
   }
 }
 

@@ -90,6 +90,9 @@ store::Schema schema() {
       owner_id TEXT NOT NULL,
       session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
       webhook TEXT NOT NULL);
+  )",
+           R"(
+    CREATE INDEX lasting_events ON events (session_id, type, seq) WHERE type IN ('plan', 'commands');
   )"}};
 }
 

@@ -122,6 +122,7 @@ Task<NewSession> Sessions::insert(Facts facts, Options options, bool needs_machi
         " idempotency_key, request_hash, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         session.id, owner, facts.agent, session.machine, facts.machine_spec, facts.grants, options, facts.parent, key,
         hash, machine.created_at, machine.created_at);
+    sql.after_commit([this] { services_.log.milestones().advance(); });
     return session;
   });
 }
@@ -217,6 +218,7 @@ Task<> Sessions::remove(UserId owner, SessionId id) {
   });
   if (!row) no_such_session(id);
   services_.log.nudge(id);
+  services_.log.milestones().advance();
   co_await purge(owner, id, row->get<std::optional<MachineId>>(0));
 }
 
@@ -255,10 +257,24 @@ Task<std::vector<SessionInfo>> Sessions::list(UserId owner, std::pair<Time, std:
     return sql.query(select_sessions + " AND (created_at, id) < (?, ?) ORDER BY created_at DESC, id DESC LIMIT ?",
                      owner, before.first, before.second, limit);
   });
+  co_return describe(owner, rows);
+}
+
+Task<std::vector<SessionInfo>> Sessions::recent(UserId owner, std::int64_t limit) const {
+  const auto rows = co_await services_.database.read([&](Transaction& sql) {
+    return sql.query(
+        select_sessions +
+            " ORDER BY id IN (SELECT session_id FROM turns WHERE status IS NULL) DESC, updated_at DESC LIMIT ?",
+        owner, limit);
+  });
+  co_return describe(owner, rows);
+}
+
+std::vector<SessionInfo> Sessions::describe(const UserId& owner, const std::vector<store::Row>& rows) const {
   std::vector<SessionInfo> sessions;
   sessions.reserve(rows.size());
   for (const auto& row : rows) sessions.push_back(describe(owner, row));
-  co_return sessions;
+  return sessions;
 }
 
 SessionInfo Sessions::describe(const UserId& owner, const store::Row& row) const {

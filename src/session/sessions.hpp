@@ -91,6 +91,9 @@ class Sessions {
   /// Newest first, from those made before the given time and id.
   Task<std::vector<SessionInfo>> list(UserId owner, std::pair<Time, std::string> before, std::int64_t limit) const;
 
+  /// Those with an open turn, and then those with the latest events.
+  Task<std::vector<SessionInfo>> recent(UserId owner, std::int64_t limit) const;
+
  private:
   struct Active {
     Runner runner;
@@ -100,6 +103,7 @@ class Sessions {
   Task<NewSession> insert(Facts facts, Options options, bool needs_machine, IdempotencyKey key, std::string hash);
   Grants grants_for(const identity::Caller& caller, const SessionId& id, const SessionRequest& request) const;
   SessionInfo describe(const UserId& owner, const store::Row& row) const;
+  std::vector<SessionInfo> describe(const UserId& owner, const std::vector<store::Row>& rows) const;
   std::shared_ptr<machine::Machine> machine_of(const UserId& owner, const SessionInfo& session) const;
   void activate(const SessionId& id);
   Task<> run(SessionId id, std::shared_ptr<Active> active);

@@ -1,0 +1,98 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { useCell } from "../lib/cell";
+import { post, type Upload } from "../lib/outbox";
+import { overview } from "../lib/overview";
+import { useList } from "../lib/resource";
+import { link, moveOn } from "../lib/route";
+import type { Model } from "../lib/types";
+import { Check, Field, Form, Select, tellError, useDraft, type Values } from "../ui/forms";
+import { Loaded } from "../ui/parts";
+import { Screen } from "../ui/Screen";
+import { addFiles, Attach, Uploads } from "../ui/Uploads";
+
+interface Agent {
+  name: string;
+  kind: string;
+  description: string;
+  is_default: boolean;
+}
+
+function TaskForm({ agents, models }: { agents: Agent[]; models?: Model[] }): VNode {
+  const [text, setText] = useDraft("task");
+  const [files, setFiles] = useState<Upload[]>([]);
+  const [chosen, setChosen] = useState(localStorage.getItem("agent"));
+  const agent = agents.find(({ name }) => name === chosen) ?? agents.find((one) => one.is_default) ?? agents[0];
+  const hasModel = agent?.kind !== "shell";
+  const repos = new Set(useCell(overview)?.sessions.flatMap(({ repo }) => repo ?? []));
+
+  const start = async (values: Values): Promise<void> => {
+    if (!text.trim()) throw new Error("Say what the agent should do.");
+    if (hasModel && models?.length === 0) throw new Error("This agent needs a model. Add one first: the task is kept.");
+    const task = {
+      agent: values("agent"),
+      repo: values("repo") || undefined,
+      model: values("model") || undefined,
+      ask: values("ask") ? true : undefined,
+    };
+    const key = await post({ text, files, task });
+    localStorage.setItem("agent", task.agent);
+    setText("");
+    moveOn(link("/", { starting: key }));
+  };
+
+  return (
+    <Form label="Start" submit={start}>
+      <textarea
+        aria-label="Task"
+        class={hasModel ? "" : "mono"}
+        placeholder={hasModel ? "What should the agent do?" : "A command"}
+        autocapitalize={hasModel ? "sentences" : "off"}
+        rows={6}
+        value={text}
+        onInput={(event) => setText(event.currentTarget.value)}
+        onPaste={(event) => void addFiles(event.clipboardData?.files, setFiles).catch(tellError)}
+      />
+      <Uploads files={files} setFiles={setFiles} />
+      <Attach setFiles={setFiles} hasLabel />
+      <Select
+        label="Agent"
+        name="agent"
+        options={agents.map(({ name, description }) => [name, `${name}: ${description}`])}
+        initial={agent?.name}
+        choose={setChosen}
+      />
+      {hasModel && models?.length === 0 && (
+        <p class="soft">
+          This agent needs a model. <a href="#/settings/model?first=1">Add a model</a>
+        </p>
+      )}
+      {hasModel && models && models.length > 1 && (
+        <Select
+          label="Model"
+          name="model"
+          options={[["", "The default"], ...models.map(({ name }): [string, string] => [name, name])]}
+        />
+      )}
+      <Field label="Repository" name="repo" type="url" list="repos" placeholder="https://… (optional)" />
+      <datalist id="repos">
+        {[...repos].map((repo) => (
+          <option key={repo} value={repo} />
+        ))}
+      </datalist>
+      {hasModel && <Check label="Ask before every edit and command" name="ask" />}
+    </Form>
+  );
+}
+
+export function NewTask(): VNode {
+  const agents = useList<Agent>("/agents", { saved: true });
+  const models = useList<Model>("/models", { saved: true }).value;
+  return (
+    <Screen title="New task" back="#/">
+      <Loaded from={{ ...agents, error: agents.value ? undefined : agents.error }}>
+        {(all) => <TaskForm agents={all} models={models} />}
+      </Loaded>
+    </Screen>
+  );
+}

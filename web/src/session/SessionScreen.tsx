@@ -1,0 +1,176 @@
+import type { VNode } from "preact";
+import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { api, isOnline } from "../lib/api";
+import { useCell } from "../lib/cell";
+import { dropFromOverview, overview } from "../lib/overview";
+import { useList, useResource } from "../lib/resource";
+import { link, moveOn } from "../lib/route";
+import type { Session } from "../lib/types";
+import { Check, Remove, Sheet, tellError } from "../ui/forms";
+import { Icon, type IconName } from "../ui/Icon";
+import { Empty, Loaded, Loading, Problem, Row, Rows } from "../ui/parts";
+import { Header, Tabs } from "../ui/Screen";
+import { usePresence, wake } from "./attention";
+import { Changes } from "./Changes";
+import { Chat } from "./Chat";
+import { Files } from "./Files";
+import { SessionLog } from "./log";
+import { machineLabel, standingOf } from "./standing";
+
+const tabs: [string, string, IconName][] = [
+  ["", "Chat", "chat"],
+  ["changes", "Changes", "changes"],
+  ["files", "Files", "folder"],
+  ["terminal", "Terminal", "terminal"],
+];
+
+function Cost({ id, version }: { id: string; version?: number }): VNode | null {
+  const totals = useList<{ cost: number | null; unpriced_calls: number }>(`/usage?session=${id}`, {
+    saved: true,
+    version,
+  }).value;
+  if (!totals?.length) return null;
+  const sum = totals.reduce((so_far, { cost }) => so_far + (cost ?? 0), 0);
+  const amount = sum > 0 && sum < 0.005 ? "<$0.01" : `$${sum.toFixed(2)}`;
+  const isPartial = totals.some((total) => total.unpriced_calls > 0);
+  return <> · {!isPartial ? amount : sum > 0 ? `${amount} and unpriced calls` : "Unpriced"}</>;
+}
+
+function Details({ session, close }: { session: Session; close: () => void }): VNode {
+  const path = `/sessions/${session.id}`;
+  const facts = { Agent: session.agent, Repository: session.repo, Branch: session.branch, Id: session.id };
+  const removed = (): void => {
+    dropFromOverview(session.id);
+    moveOn("#/");
+  };
+  return (
+    <Sheet title="This session" close={close}>
+      <Rows>
+        {[
+          ...Object.entries(facts).flatMap(([name, value]) =>
+            value ? <Row key={name} title={name} detail={value} /> : [],
+          ),
+          <Row key="schedule" title="Schedule a message" href={link("/settings/schedule", { session: session.id })} />,
+          <Row key="remove" title="Remove it">
+            <Remove
+              label="Remove this session"
+              consequence="Its log and its machine go for good, with all work that was not pushed."
+              path={path}
+              done={removed}
+            />
+          </Row>,
+        ]}
+      </Rows>
+      {session.agent !== "shell" && (
+        <Check
+          label="Ask before every edit and command"
+          checked={session.ask}
+          onChange={({ currentTarget }) =>
+            void api("PATCH", path, { body: { ask: currentTarget.checked } }).catch(tellError)
+          }
+        />
+      )}
+    </Sheet>
+  );
+}
+
+function LazyTerminal({ machine }: { machine: string }): VNode {
+  const code = useResource("terminal", { get: () => import("./terminal") });
+  if (code.value) return <code.value.Terminal key={machine} machine={machine} />;
+  // After an upgrade, this page's version of it is gone.
+  const failed = { ...code, error: code.error && "The terminal could not be loaded.", reload: () => location.reload() };
+  return (
+    <div class="column">
+      <Loaded from={failed}>{() => null}</Loaded>
+    </div>
+  );
+}
+
+function Workspace({ session, tab, query }: { session: Session; tab: string; query: URLSearchParams }): VNode {
+  const { machine } = session;
+  if (!machine || session.machine_state === "removed") {
+    return (
+      <Empty icon="terminal" title="No machine">
+        The agent starts one when it needs to run or write something.
+      </Empty>
+    );
+  }
+  if (tab === "terminal") return <LazyTerminal machine={machine} />;
+  return (
+    <div class="scroll" tabIndex={0}>
+      <div class="column stack">
+        {tab === "files" ? (
+          <Files session={session.id} machine={machine} path={query.get("path") ?? "/workspace"} />
+        ) : (
+          <Changes session={session} />
+        )}
+      </div>
+    </div>
+  );
+}
+
+export function SessionScreen({ id, tab = "", query }: { id: string; tab?: string; query: URLSearchParams }): VNode {
+  const log = useMemo(() => new SessionLog(id), [id]);
+  useLayoutEffect(() => log.open(), [log]);
+  const excerpt = useCell(log.excerpt);
+  const logError = useCell(log.error);
+  const isReachable = useCell(isOnline);
+  usePresence(id, excerpt?.events);
+
+  // The overview has it, unless it has been quiet for long.
+  const all = useCell(overview);
+  const fetched = useResource<Session>(`/sessions/${id}`).value;
+  const session = all?.sessions.find((one) => one.id === id) ?? fetched;
+  const approvals = all?.approvals.filter((one) => one.session === id) ?? [];
+  useEffect(() => {
+    if (fetched) wake(fetched);
+  }, [fetched]);
+
+  const [hasDetails, setDetails] = useState(false);
+  const isReady = session && excerpt && !logError;
+  const standing = session && standingOf(session, approvals);
+  const detail = isReady && standing && (
+    <>
+      <span class={`dot ${standing.tone}`} /> {standing.label} · {machineLabel(session)}
+      <Cost id={id} version={excerpt.events.findLast(({ type }) => type === "usage")?.seq} />
+    </>
+  );
+  const menu = isReady && (
+    <button class="round" aria-label="About this session" onClick={() => setDetails(true)}>
+      <Icon name="more" />
+    </button>
+  );
+  const error =
+    logError ?? (isReachable ? undefined : "This session is not on this device yet. It opens once Roost is back.");
+
+  return (
+    <main class={`screen session ${tab ? "split" : ""}`}>
+      <Header title={session ? session.title || "Untitled" : "Session"} detail={detail} back="#/" actions={menu} />
+      {isReady ? (
+        <div class="panes">
+          <Chat session={session} log={log} excerpt={excerpt} approvals={approvals} wanted={query.get("approval")} />
+          {tab && (
+            <div class="pane">
+              <Workspace session={session} tab={tab} query={query} />
+            </div>
+          )}
+        </div>
+      ) : (
+        <div class="scroll">
+          <div class="column">{error ? <Problem text={error} /> : <Loading />}</div>
+        </div>
+      )}
+      <Tabs
+        label="Session"
+        tabs={tabs.map(([name, label, icon]) => ({
+          label,
+          icon,
+          href: `#/sessions/${id}/${name}`,
+          isCurrent: name === tab,
+          badge: name ? 0 : approvals.length,
+        }))}
+      />
+      {hasDetails && session && <Details session={session} close={() => setDetails(false)} />}
+    </main>
+  );
+}

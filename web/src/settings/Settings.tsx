@@ -1,0 +1,50 @@
+import type { VNode } from "preact";
+import { Icon, type IconName } from "../ui/Icon";
+import { Row, Rows } from "../ui/parts";
+import { Screen } from "../ui/Screen";
+import { Connect } from "./Connect";
+import { Devices, Invite } from "./Devices";
+import { Egress, EgressLog, NewRule } from "./Egress";
+import { Models, NewModel } from "./Models";
+import { Notifications } from "./Notifications";
+import { NewSchedule, Schedules } from "./Schedules";
+import { NewSecret, Secrets } from "./Secrets";
+
+const sections: [page: string, title: string, detail: string, icon: IconName][] = [
+  ["models", "Models", "API keys, and models that you run", "spark"],
+  ["secrets", "Secrets and connections", "Used by agents, and never seen by them", "key"],
+  ["egress", "Network", "What machines may reach, and what they did", "globe"],
+  ["schedules", "Schedules", "Messages that send themselves", "clock"],
+  ["notifications", "Notifications", "On this device, or through ntfy", "bell"],
+  ["devices", "Devices", "Phones and browsers that are paired", "phone"],
+];
+
+const pages = new Map<string | undefined, (props: { query: URLSearchParams }) => VNode>([
+  ["models", Models],
+  ["model", NewModel],
+  ["secrets", Secrets],
+  ["secret", NewSecret],
+  ["connect", Connect],
+  ["egress", Egress],
+  ["rule", NewRule],
+  ["log", EgressLog],
+  ["schedules", Schedules],
+  ["schedule", NewSchedule],
+  ["notifications", Notifications],
+  ["devices", Devices],
+  ["invite", Invite],
+]);
+
+export function Settings({ page, query }: { page?: string; query: URLSearchParams }): VNode {
+  const Page = pages.get(page);
+  if (Page) return <Page query={query} />;
+  return (
+    <Screen title="Settings">
+      <Rows>
+        {sections.map(([name, title, detail, icon]) => (
+          <Row key={name} href={`#/settings/${name}`} lead={<Icon name={icon} />} title={title} detail={detail} />
+        ))}
+      </Rows>
+    </Screen>
+  );
+}

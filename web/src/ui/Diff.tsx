@@ -1,0 +1,53 @@
+import type { VNode } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import { compare, type FileDiff, tally } from "../lib/diff";
+import { revealed } from "../lib/format";
+import type { Change } from "../lib/types";
+import { Fold } from "./parts";
+
+const marks = { added: "+", removed: "−", same: "", gap: "⋯" };
+
+export function Tally({ files }: { files: FileDiff[] }): VNode {
+  return (
+    <span class="tally">
+      <span class="good">+{tally(files, "added")}</span> <span class="bad">−{tally(files, "removed")}</span>
+    </span>
+  );
+}
+
+/** One column, whose lines wrap: a phone has no room for two, and nobody should scroll sideways to review. */
+export function Diff({ file, isOpen = true }: { file: FileDiff; isOpen?: boolean }): VNode {
+  const [shown, setShown] = useState(300);
+  const summary = (
+    <>
+      <span class="grow">
+        <span class="path">{revealed(file.path)}</span> <small>{revealed(file.remarks.join(", "))}</small>
+      </span>
+      <Tally files={[file]} />
+    </>
+  );
+  return (
+    <Fold class="diff" summary={summary} isOpen={isOpen}>
+      {() => (
+        <>
+          {file.lines.slice(0, shown).map(({ kind, text, number }, at) => (
+            <div key={at} class={`diff-line ${kind}`}>
+              <span class="number">{number}</span>
+              <span class="mark">{marks[kind]}</span>
+              <span>{revealed(text)}</span>
+            </div>
+          ))}
+          {file.lines.length > shown && (
+            <button onClick={() => setShown(shown + 1000)}>
+              Show more: {file.lines.length - shown} lines are left
+            </button>
+          )}
+        </>
+      )}
+    </Fold>
+  );
+}
+
+export function ChangeDiff({ path, old_text, new_text }: Change): VNode {
+  return <Diff file={useMemo(() => compare({ path, old_text, new_text }), [path, old_text, new_text])} />;
+}
