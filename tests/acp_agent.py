@@ -69,7 +69,7 @@ def answer(method: str, parameters: Json) -> Json:
         state["mode"] = MODES[MODES.index(parameters["modeId"])]
         return {}
     try:
-        exec(parameters["prompt"][0]["text"].rpartition("which was:\n")[2], globals())
+        exec(os.environ.get("SCRIPT") or parameters["prompt"][0]["text"].rpartition("which was:\n")[2], globals())
     except Cancelled:
         return {"stopReason": "cancelled"}
     return {"stopReason": state.pop("stop", "end_turn")}

@@ -1,11 +1,15 @@
 """What the tests of model agents share."""
 
 import contextlib
+import json
 from collections.abc import Iterator
+from pathlib import Path
 
 from harness import Json, Roost, wait_for
 from models import KEY, Model
 from outside import WebServer
+
+SCRIPTED = Path(__file__).with_name("acp_agent.py")
 
 
 @contextlib.contextmanager
@@ -27,3 +31,10 @@ def of_type(roost: Roost, session: str, kind: str) -> list[Json]:
 
 def next_approval(roost: Roost) -> Json:
     return wait_for(lambda: roost.json("approvals")["items"], "an approval")[0]
+
+
+def define(roost: Roost, *lines: str) -> Roost:
+    """Adds acp_agent.py as the agent `scripted`."""
+    command = json.dumps(["python3", "-c", SCRIPTED.read_text()])
+    (roost.home / "agents.toml").write_text("\n".join(["[scripted]", f"command = {command}", *lines]))
+    return roost

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from github import GitHub
 from harness import BINARY, Roost
 from minio import Minio
 from online import Online
@@ -172,3 +173,12 @@ def phones(browser, make_home):
 @pytest.fixture
 def phone(phones, quick):
     return phones(quick).pair()
+
+
+@pytest.fixture
+def github(offline, folder):
+    offline.roost.up()
+    host = GitHub(folder / "git")
+    offline.web("git.test", host)
+    offline.secret(host="git.test")
+    return host

@@ -11,7 +11,12 @@ from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
 from harness import ROOT, Roost
 
 AXE = ROOT / "web/node_modules/axe-core/axe.min.js"
-PHONE: dict[str, Any] = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
+PHONE: dict[str, Any] = {
+    "viewport": {"width": 390, "height": 844},
+    "is_mobile": True,
+    "has_touch": True,
+    "reduced_motion": "reduce",
+}
 DESKTOP: dict[str, Any] = {"viewport": {"width": 1440, "height": 900}, "is_mobile": False, "has_touch": False}
 
 expect.set_options(timeout=60_000)
@@ -38,7 +43,7 @@ class Phone:
     def __init__(self, browser: Browser, roost: Roost, url: str = "", **options: Any) -> None:
         self.roost = roost
         self.url = (url or roost.url) + "/app/"
-        self.context = browser.new_context(**(PHONE | {"reduced_motion": "reduce"} | options))
+        self.context = browser.new_context(**(PHONE | options))
         self.context.set_default_timeout(60_000)
         self.faults: list[str] = []
         self.page = self.new_tab()
@@ -91,18 +96,21 @@ class Phone:
         return self.page.evaluate(
             """(key) => new Promise((done) => {
                  indexedDB.open("roost-state").onsuccess = ({ target: { result } }) => {
-                   result.transaction("values").objectStore("values").get(key).onsuccess = (got) => done(got.target.result);
+                   const values = result.transaction("values").objectStore("values");
+                   values.get(key).onsuccess = (got) => done(got.target.result);
                    result.close();
                  };
                })""",
             key,
         )
 
-    def violations(self) -> list[str]:
-        """Those that axe calls serious or critical."""
+    def violations(self, is_again: bool = False) -> list[str]:
+        """Those that axe calls serious or critical. A second look, in another theme, is at colours alone."""
         if not self.page.evaluate("'axe' in window"):
             self.page.evaluate(AXE.read_text())
-        found = self.page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })")["violations"]
+        only = {"runOnly": ["color-contrast", "link-in-text-block"]} if is_again else {}
+        options = {"resultTypes": ["violations"], "preload": False} | only
+        found = self.page.evaluate("async (options) => (await axe.run(options)).violations", options)
         return [
             f"{one['id']}: {node['html'][:200]}"
             for one in found

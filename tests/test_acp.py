@@ -6,17 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from agents import begin, next_approval, of_type
+from agents import SCRIPTED, begin, define, next_approval, of_type
 from harness import output_of, until, wait_for
 from residents import registry_settings
-
-SOURCE = Path(__file__).with_name("acp_agent.py")
-
-
-def define(roost, *lines):
-    command = json.dumps(["python3", "-c", SOURCE.read_text()])
-    (roost.home / "agents.toml").write_text("\n".join(["[scripted]", f"command = {command}", *lines]))
-    return roost
 
 
 @pytest.fixture
@@ -278,7 +270,7 @@ def pack(folder, version):
     scripts = {"postinstall": f"touch {folder}/ran"}
     about = {"name": "scripted", "version": version, "bin": {"scripted": "main.js"}, "scripts": scripts}
     (package / "package.json").write_text(json.dumps(about))
-    (package / "agent.py").write_text(f"VERSION = {version!r}\n{SOURCE.read_text()}")
+    (package / "agent.py").write_text(f"VERSION = {version!r}\n{SCRIPTED.read_text()}")
     (package / "main.js").write_text(
         "#!/usr/bin/env node\n"
         "require('child_process').spawnSync('python3', [__dirname + '/agent.py'], {stdio: 'inherit'})"

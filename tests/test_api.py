@@ -7,6 +7,7 @@ import sqlite3
 import jsonschema
 import openapi_spec_validator
 
+from devices import Device
 from vaults import add_user
 
 
@@ -42,6 +43,8 @@ def test_every_route_needs_a_token(quick):
     assert len(routes(quick)) > 25
     for method, path in routes(quick):
         for header in ("", "Bearer roost_wrong", "Basic " + quick.token):
+            if (method, path) == ("POST", "/devices"):
+                continue  # It takes a pairing code instead.
             reply = quick.request(method, re.sub("[{}]", "", path), headers={"Authorization": header})
             assert (reply.status, reply.headers["Content-Type"]) == (401, "application/problem+json"), path
 
@@ -63,6 +66,14 @@ def test_another_user_sees_nothing_of_mine(quick):
     other = add_user(quick)
     ids = {"sessions": session, "machines": machine, "tokens": token, "schedules": schedule, "webhooks": webhook}
     ids |= {"egress": rule, "approvals": approval, "authorizations": authorization}
+    ids |= {
+        "devices": Device(quick).id,
+        "notification-targets": quick.json("notify", "add", "http://127.0.0.1:9/a")["id"],
+    }
+    assert [quick.api("GET", path, headers=other)["items"] for path in ("/devices", "/notification-targets")] == [
+        [],
+        [],
+    ]
     for path in ("/egress/rules", "/approvals", "/secrets", "/audit", "/models", "/schedules", "/webhooks"):
         assert quick.api("GET", path, headers=other)["items"] == []
     for method, path, body in (

@@ -34,6 +34,7 @@ store::Schema Notifier::schema() {
       created_at BIGINT NOT NULL);
     CREATE TABLE notices (
       id TEXT PRIMARY KEY,
+      owner_id TEXT NOT NULL,
       target_id TEXT NOT NULL REFERENCES notice_targets (id) ON DELETE CASCADE,
       session_id TEXT,
       approval_id TEXT,
@@ -110,9 +111,10 @@ void Notifier::announce(Transaction& sql, const UserId& owner, Notice notice) {
   notice.text = printable(trim(notice.text), 500);
   for (const auto& target : sql.query("SELECT id FROM notice_targets WHERE owner_id = ?", owner)) {
     sql.execute(
-        "INSERT INTO notices (id, target_id, session_id, approval_id, seq, notice, due_at, created_at)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        random_name(20), target.get<TargetId>(0), notice.session, notice.approval, notice.seq, notice, now(), now());
+        "INSERT INTO notices (id, owner_id, target_id, session_id, approval_id, seq, notice, due_at, created_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        random_name(20), owner, target.get<TargetId>(0), notice.session, notice.approval, notice.seq, notice, now(),
+        now());
     sql.after_commit([this] { nudge(); });
   }
 }

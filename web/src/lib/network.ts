@@ -29,7 +29,7 @@ interface Following {
   connect: () => string | Promise<string>;
   /** Gets the whole lines that arrived together. */
   take: (lines: string[]) => void;
-  /** Gets a refusal that will not pass, which ends it. */
+  /** Gets each refusal by the server. One that will not pass ends it. */
   fail: (error: ApiError) => void;
 }
 
@@ -72,8 +72,8 @@ export function follow(following: Following): () => void {
       try {
         await readLines(following, control);
       } catch (error) {
-        if (error instanceof ApiError && !error.isPassing && !control.signal.aborted) {
-          life.abort();
+        if (error instanceof ApiError && error.status !== 0 && !control.signal.aborted) {
+          if (!error.isPassing) life.abort();
           following.fail(error);
         }
       }

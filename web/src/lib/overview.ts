@@ -44,6 +44,7 @@ export function followOverview(): () => void {
       return "/overview";
     },
     take(lines) {
+      overviewError.value = undefined;
       for (const news of eventsIn<News>(lines)) {
         apply((!isFirst && overview.value) || { sessions: [], approvals: [] }, news);
         if (isFirst || news.gone.some((id) => id.startsWith("s_"))) {

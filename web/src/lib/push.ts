@@ -16,10 +16,14 @@ export function startWorker(): void {
     typeof trustedTypes === "undefined"
       ? undefined
       : trustedTypes.createPolicy("worker", { createScriptURL: () => url });
-  navigator.serviceWorker.register(policy?.createScriptURL(url) ?? url).then((registration) => {
-    // An installed app can go for weeks with no reload.
-    document.addEventListener("visibilitychange", () => void registration.update().catch(ignore));
-  }, ignore);
+  const register = (): void =>
+    void navigator.serviceWorker
+      .register(policy?.createScriptURL(url) ?? url)
+      .then((made) => made.update())
+      .catch(ignore);
+  register();
+  // An installed app can go for weeks with no reload.
+  document.addEventListener("visibilitychange", () => document.hidden || register());
   navigator.serviceWorker.onmessage = (event: MessageEvent<{ route: string }>) => (location.hash = event.data.route);
 }
 

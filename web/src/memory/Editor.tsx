@@ -39,7 +39,7 @@ function NoteForm({ path, folder, saved }: { path: string; folder: string; saved
       const present = await readFile(path);
       // Unless it is this very text, whose first answer was lost.
       if (textOf(present.bytes) !== text) {
-        setTheirs(textOf(present.bytes) ?? "");
+        setTheirs(textOf(present.bytes)?.replaceAll("\r\n", "\n") ?? "");
         change({ ...draft, tag: present.tag });
         throw new Error("This note changed while you were editing. Take over what you want to keep, and save again.");
       }
@@ -61,7 +61,7 @@ function NoteForm({ path, folder, saved }: { path: string; folder: string; saved
       />
       {theirs !== undefined && (
         <Section title="What saving would change">
-          <ChangeDiff path={path} old_text={theirs} new_text={draft.text} />
+          <ChangeDiff path={path} old_text={theirs} new_text={draft.text.replaceAll("\r\n", "\n")} />
         </Section>
       )}
     </Form>

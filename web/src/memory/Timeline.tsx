@@ -30,6 +30,10 @@ async function newest(folder: string, count: number): Promise<string[]> {
   return paths;
 }
 
+/** timeline/raw/2026-03-05/091500-….md gives "2026-03-05, 09:15". */
+const periodOf = (path: string): string =>
+  path.replace(/^timeline\/\w+\/|\.md$/g, "").replace(/\/(\d\d)(\d\d)\d\d.*/, ", $1:$2");
+
 function Pages({ period }: { period: string }): VNode {
   const [count, setCount] = useState(8);
   const paths = useResource(period, { get: () => newest(`timeline/${period}`, count + 1), version: count });
@@ -43,11 +47,9 @@ function Pages({ period }: { period: string }): VNode {
             </Empty>
           )}
           {all.slice(0, count).map((path) => (
-            <article key={path} class="card stack tight">
+            <article key={path} class="card stack tight dated">
+              <a href={noteLink(path)}>{periodOf(path)}</a>
               <NoteText path={path} />
-              <a class="detail" href={noteLink(path)}>
-                {path}
-              </a>
             </article>
           ))}
           {all.length > count && <button onClick={() => setCount(count + 8)}>Show earlier</button>}

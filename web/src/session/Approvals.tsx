@@ -11,6 +11,14 @@ import { Action } from "./Action";
 const scopes = { once: "Allow once", machine: "On this machine", always: "Always" };
 const kinds: Record<string, string> = { egress: "Network", "git.push": "Push", question: "Question" };
 
+/** The card shows a command whole, so its heading need not say it too. */
+function askingOf({ kind, text, details }: Approval): string {
+  const command = (details?.input as { command?: unknown } | null | undefined)?.command;
+  return kind === "permission" && typeof command === "string" && command && text.includes(command)
+    ? "Run this command?"
+    : text;
+}
+
 interface CardProps {
   approval: Approval;
   session?: Session;
@@ -51,7 +59,7 @@ function Card({ approval, session, isWanted, isMoving }: CardProps): VNode {
         </span>
         {ago(approval.created_at)}
       </p>
-      <p class="asking">{revealed(approval.text)}</p>
+      <p class="asking">{revealed(askingOf(approval))}</p>
       {kind === "egress" && <Action input={{ host: approval.subject }} />}
       <Action input={details?.input} diffs={details?.diffs} />
       {error && <Problem text={error} />}

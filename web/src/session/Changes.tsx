@@ -70,7 +70,11 @@ export function Changes({ session }: { session: Session }): VNode {
         <>
           <div class="line">
             <p class="grow">
-              <b>{count(files.length, "file")}</b> <Tally files={files} />
+              {files.length > 0 && (
+                <>
+                  <b>{count(files.length, "file")}</b> <Tally files={files} />
+                </>
+              )}
             </p>
             <button class="round" aria-label="Refresh" onClick={diff.reload}>
               <Icon name="refresh" />

@@ -155,7 +155,7 @@ export function Chat({ session, log, excerpt, approvals, wanted }: Props): VNode
           <Empty icon="chat" title="Nothing here yet" />
         )}
         {story.items.map((item) => (
-          <Entry key={item.seq} session={id} item={item} />
+          <Entry key={item.seq} session={id} item={item} isWaiting={approvals.length > 0} />
         ))}
         <Approvals approvals={approvals} wanted={wanted} />
         {isWorking && approvals.length === 0 && (

@@ -49,13 +49,14 @@ export function Incoming({ session, event, remark }: { session: string; event: L
   );
 }
 
-function Tool({ event: { title, name, status, input, diffs, output } }: { event: LogEvent }): VNode {
+function Tool({ event, isWaiting }: { event: LogEvent; isWaiting: boolean }): VNode {
+  const { title, name, status, input, diffs, output } = event;
   const isDone = status === "completed";
   const summary = (
     <>
-      {status ? <Icon name={isDone ? "check" : "close"} /> : <span class="dot working" />}
+      {status ? <Icon name={isDone ? "check" : "close"} /> : <span class={isWaiting ? "dot waiting" : "dot working"} />}
       <span class="grow one-line mono">{title ?? name}</span>
-      <small class={isDone ? "unseen" : ""}>{status ?? "running"}</small>
+      <small class={isDone ? "unseen" : ""}>{status ?? (isWaiting ? "waiting" : "running")}</small>
     </>
   );
   return (
@@ -70,7 +71,7 @@ function Tool({ event: { title, name, status, input, diffs, output } }: { event:
   );
 }
 
-export function Entry({ session, item }: { session: string; item: Item }): VNode {
+export function Entry({ session, item, isWaiting }: { session: string; item: Item; isWaiting: boolean }): VNode {
   switch (item.kind) {
     case "message":
       return <Incoming session={session} event={item.event} />;
@@ -85,7 +86,7 @@ export function Entry({ session, item }: { session: string; item: Item }): VNode
     case "output":
       return <Output text={item.text} />;
     case "tool":
-      return <Tool event={item.event} />;
+      return <Tool event={item.event} isWaiting={isWaiting} />;
     case "file":
       return <File session={session} file={item.file} />;
     case "note":

@@ -127,7 +127,7 @@ export function SessionScreen({ id, tab = "", query }: { id: string; tab?: strin
   }, [fetched]);
 
   const [hasDetails, setDetails] = useState(false);
-  const isReady = session && excerpt && !logError;
+  const isReady = session && excerpt && (logError?.isPassing ?? true);
   const standing = session && standingOf(session, approvals);
   const detail = isReady && standing && (
     <>
@@ -141,7 +141,8 @@ export function SessionScreen({ id, tab = "", query }: { id: string; tab?: strin
     </button>
   );
   const error =
-    logError ?? (isReachable ? undefined : "This session is not on this device yet. It opens once Roost is back.");
+    logError?.message ??
+    (isReachable ? undefined : "This session is not on this device yet. It opens once Roost is back.");
 
   return (
     <main class={`screen session ${tab ? "split" : ""}`}>

@@ -5,13 +5,17 @@ import { api, ignore, randomKey } from "../lib/api";
 import type { LogEvent, Session } from "../lib/types";
 
 const wokenAt = new Map<string, number>();
+const waking = new Set<string>();
 
 /** Wakes the machine ahead of a message, or keeps it awake while one is being typed. */
 export function wake({ machine, machine_state }: Pick<Session, "machine" | "machine_state">): void {
-  if (!machine || machine_state === "removed") return;
-  if (Date.now() - (wokenAt.get(machine) ?? 0) < (machine_state === "running" ? 15_000 : 1000)) return;
+  if (!machine || machine_state === "removed" || waking.has(machine)) return;
+  if (machine_state === "running" && Date.now() - (wokenAt.get(machine) ?? 0) < 15_000) return;
   wokenAt.set(machine, Date.now());
-  void api("POST", `/machines/${machine}/wake`).catch(ignore);
+  waking.add(machine);
+  void api("POST", `/machines/${machine}/wake`)
+    .catch(ignore)
+    .then(() => waking.delete(machine));
 }
 
 /** A window that was left open on a desk must not keep a phone silent. */

@@ -1,6 +1,6 @@
 // A window on the end of a session's log, with no gap and no repeat. Its cost does not depend on the log's length.
 
-import { api, withQuery } from "../lib/api";
+import { api, type ApiError, withQuery } from "../lib/api";
 import { Cell } from "../lib/cell";
 import { eventsIn, follow } from "../lib/network";
 import { load, save } from "../lib/saved";
@@ -17,7 +17,7 @@ const END = Number.MAX_SAFE_INTEGER;
 
 export class SessionLog {
   readonly excerpt = new Cell<Excerpt | undefined>(undefined);
-  readonly error = new Cell<string | undefined>(undefined);
+  readonly error = new Cell<ApiError | undefined>(undefined);
   /** While it is set, nobody reads the early part, so that can go. */
   isAtEnd = true;
 
@@ -32,7 +32,7 @@ export class SessionLog {
     return follow({
       connect: () => this.connect(),
       take: (lines) => this.take(eventsIn(lines)),
-      fail: (error) => (this.error.value = error.message),
+      fail: (error) => (this.error.value = error),
     });
   }
 
@@ -62,6 +62,7 @@ export class SessionLog {
       this.show({ events: earlier.at(-1)?.seq === start - 1 ? [...earlier, ...tail] : tail, outline: items });
       this.heardAt = Date.now();
     }
+    this.error.value = undefined;
     return withQuery(`/sessions/${this.id}/events`, { after: this.last });
   }
 

@@ -2,6 +2,7 @@
 
 import { api, ApiError, ignore, withQuery } from "../lib/api";
 import { backOff, follow } from "../lib/network";
+import { tell } from "../ui/forms";
 
 export interface Size {
   rows: number;
@@ -35,7 +36,7 @@ export class Shell {
     this.stop = follow({
       connect: () => this.connect(),
       take: (lines) => lines.forEach((line) => this.take(JSON.parse(line) as Record)),
-      fail: (error) => this.end(error.message),
+      fail: (error) => (error.isPassing ? tell(error.message) : this.end(error.message)),
     });
   }
 

@@ -7,23 +7,22 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { Message } from "../ui/parts";
 import { Shell } from "./shell";
 
-/**
- * xterm.js writes style elements and attributes, which the content security policy forbids. With this in place of the
- * document, the same styles go through the CSS object model, which it allows.
- */
+// xterm.js writes style attributes and elements, which the content security policy forbids. The next two send the same
+// styles through the CSS object model, which it allows.
+
+HTMLSpanElement.prototype.setAttribute = function (name, value) {
+  if (name === "style") this.style.cssText = value;
+  else Element.prototype.setAttribute.call(this, name, value);
+};
+
 function documentForStyles(sheets: CSSStyleSheet[]): Document {
   const createElement = (tag: string): HTMLElement => {
-    const element = document.createElement(tag === "style" ? "template" : tag);
-    if (tag === "style") {
-      const sheet = new CSSStyleSheet();
-      sheets.push(sheet);
-      document.adoptedStyleSheets = [...document.adoptedStyleSheets, sheet];
-      Object.defineProperty(element, "textContent", { set: (text: string) => sheet.replaceSync(text) });
-    }
-    const setAttribute = element.setAttribute.bind(element);
-    element.setAttribute = (name, value) =>
-      name === "style" ? void (element.style.cssText = value) : setAttribute(name, value);
-    return element;
+    if (tag !== "style") return document.createElement(tag);
+    const sheet = new CSSStyleSheet();
+    sheets.push(sheet);
+    document.adoptedStyleSheets = [...document.adoptedStyleSheets, sheet];
+    const set = (text: string): void => sheet.replaceSync(text);
+    return Object.defineProperty(document.createElement("template"), "textContent", { set });
   };
   return new Proxy(document, {
     get(target, name) {

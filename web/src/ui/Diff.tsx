@@ -7,6 +7,12 @@ import { Fold } from "./parts";
 
 const marks = { added: "+", removed: "−", same: "", gap: "⋯" };
 
+/** What wraps stands further in than its line's start, so that the code keeps its shape. */
+function hanging(text: string): Record<string, string> {
+  const depth = Math.min(/^[ \t]*/.exec(text)?.[0].replaceAll("\t", "  ").length ?? 0, 12) + 2;
+  return { paddingLeft: `${depth}ch`, textIndent: `-${depth}ch` };
+}
+
 export function Tally({ files }: { files: FileDiff[] }): VNode {
   return (
     <span class="tally">
@@ -34,7 +40,7 @@ export function Diff({ file, isOpen = true }: { file: FileDiff; isOpen?: boolean
             <div key={at} class={`diff-line ${kind}`}>
               <span class="number">{number}</span>
               <span class="mark">{marks[kind]}</span>
-              <span>{revealed(text)}</span>
+              <span style={hanging(text)}>{revealed(text)}</span>
             </div>
           ))}
           {file.lines.length > shown && (
