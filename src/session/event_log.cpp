@@ -130,6 +130,7 @@ Task<std::vector<Event>> EventLog::outline(SessionId session) const {
         session, session);
   });
   std::vector<Event> events;
+  events.reserve(rows.size());
   for (const auto& row : rows) {
     events.push_back((co_await read(session, {.after = row.get<Seq>(0) - 1, .limit = 1})).events.at(0));
   }
