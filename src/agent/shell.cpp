@@ -135,7 +135,8 @@ class ShellAgent final : public session::Agent {
     if (!machine) fail(ErrorKind::gone, "the machine was removed");
 
     machine::Command command(machine, progress.command, progress.boot, machine::Need::command);
-    co_await command.start({.argv = {"bash", "-c", "--", turn.message().text}, .overflow = wire::Overflow::block});
+    co_await command.start(
+        {.argv = {"bash", "-c", "--", turn.message().text}, .overflow = wire::Overflow::block, .ends_in_copies = true});
     crash_point("command.sent");
 
     wire::Exit exit;

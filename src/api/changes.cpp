@@ -1,5 +1,5 @@
 #include "session/changes.hpp"
-#include "api/routes.hpp"
+#include "api/project_routes.hpp"
 
 namespace roost::api {
 namespace {
@@ -11,7 +11,8 @@ BOOST_DESCRIBE_STRUCT(PushRequest, (), (message))
 
 }  // namespace
 
-void add_change_routes(Router& router, session::Sessions& sessions, gateway::Gateway& gateway) {
+void add_change_routes(Router& router, session::Sessions& sessions, gateway::Gateway& gateway,
+                       session::PullRequests& /*pull_requests*/) {
   using namespace session;
 
   router.add("POST", "/sessions/{id}/baseline", "Make the workspace as it is the start of every later diff")

@@ -31,7 +31,6 @@ void add_server_routes(Router& router, const ServerAddress& address, const machi
                        const machine::Machines& machines, const std::function<void()>& shut_down);
 void add_session_routes(Router& router, session::Sessions& sessions);
 void add_attachment_routes(Router& router, session::Sessions& sessions);
-void add_change_routes(Router& router, session::Sessions& sessions, gateway::Gateway& gateway);
 void add_event_routes(Router& router, session::Sessions& sessions, session::EventLog& log);
 void add_machine_routes(Router& router, machine::Machines& machines);
 void add_command_routes(Router& router, machine::Machines& machines);

@@ -11,6 +11,7 @@ struct Repository {
   std::optional<std::string> secret;  ///< Without it, the oldest that is bound to the host, if there is one.
   std::string branch;
   bool reaches_private = false;
+  std::optional<std::string> base;  ///< The branch that `branch` starts from, if not the repository's default.
 
   /// Throws `invalid` for a URL that the gateway cannot serve. The branch is left for the caller.
   static Repository parse(std::string_view url);
@@ -20,6 +21,6 @@ struct Repository {
   /// Whether this is one of the requests that git makes for this repository.
   bool owns(const RequestLine& request) const;
 };
-BOOST_DESCRIBE_STRUCT(Repository, (), (url, user, secret, branch, reaches_private))
+BOOST_DESCRIBE_STRUCT(Repository, (), (url, user, secret, branch, reaches_private, base))
 
 }  // namespace roost::gateway

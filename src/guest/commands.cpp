@@ -18,6 +18,7 @@ void Commands::start(const wire::Start& request) {
 
   auto command = std::make_shared<Command>(tenant_, reaper_, request);
   ++running_;
+  if (request.spec.ends_in_copies) ending_in_copies_.insert(request.command);
   known_.emplace(request.command, command);
   groups_.emplace_back(command, command->group());
   started_.notify();
@@ -35,6 +36,7 @@ Task<> Commands::run(CommandId id, std::shared_ptr<Command> command) {
   exit.limit = limit_met(*command, exit);
   command->finish(exit);
   --running_;
+  ending_in_copies_.erase(id);
   remember_finished(id);
   co_await command->discard_late_output();
 }
@@ -101,6 +103,10 @@ void Commands::check_limits() {
 Task<wire::Limit> Commands::next_background_limit() {
   while (!background_limit_) co_await limit_hit_.wait();
   co_return std::exchange(background_limit_, std::nullopt).value();
+}
+
+void Commands::end_in_copy() {
+  for (const auto& id : ending_in_copies_) known_.at(id)->group().kill();
 }
 
 Task<> Commands::terminate_all() {

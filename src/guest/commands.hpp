@@ -24,6 +24,9 @@ class Commands {
   /// SIGTERM for all that commands started, and a moment to act on it.
   Task<> terminate_all();
 
+  /// As wire::Rebirth. They are killed while frozen, and so do nothing more.
+  void end_in_copy();
+
  private:
   Task<> run(CommandId id, std::shared_ptr<Command> command);
   std::optional<wire::Limit> limit_met(const Command& command, const wire::Exit& exit);
@@ -34,6 +37,7 @@ class Commands {
   const Tenant& tenant_;
   Reaper& reaper_;
   std::map<CommandId, std::shared_ptr<Command>> known_;
+  std::set<CommandId> ending_in_copies_;
   std::deque<CommandId> finished_;
   std::set<CommandId> forgotten_;
   std::deque<CommandId> forgotten_order_;

@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <net/if.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -57,27 +59,14 @@ void prepare_namespaces() {
   mount_at(staged / "sys/fs/cgroup", "cgroup2", "cgroup2", flags);
 }
 
-/// Paths in the new root are resolved only after the pivot: the tenant may have made any of them a link.
-void enter_root() {
-  const fs::path staged = handover;
-  std::vector<std::pair<Fd, fs::path>> trees;
-  for (const auto& [name, target] :
-       std::initializer_list<std::pair<const char*, const char*>>{{"dev", "/dev"},
-                                                                  {"proc", "/proc"},
-                                                                  {"sys", "/sys"},
-                                                                  {"run", "/run"},
-                                                                  {"volumes", "/opt/roost"},
-                                                                  {"memory", "/memory"}}) {
-    if (::access((staged / name).c_str(), F_OK) < 0) continue;
-    const auto flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE;
-    trees.emplace_back(check(::open_tree(AT_FDCWD, (staged / name).c_str(), flags), "take {}", target), target);
-  }
+using Trees = std::vector<std::pair<Fd, fs::path>>;
 
-  check(::chdir((staged / "root").c_str()), "enter the root");
-  check(::syscall(SYS_pivot_root, ".", "."), "change the root");
-  check(::umount2(".", MNT_DETACH), "drop init's mounts");
-  check(::chdir("/"), "enter the root");
+Fd take_tree(const fs::path& staged) {
+  const auto flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE;
+  return Fd(check(::open_tree(AT_FDCWD, staged.c_str(), flags), "take {}", staged.string()));
+}
 
+void attach_trees(const Trees& trees) {
   for (const auto& [tree, target] : trees) {
     const auto attach = [&] { return ::move_mount(tree.get(), "", AT_FDCWD, target.c_str(), MOVE_MOUNT_F_EMPTY_PATH); };
     if (attach() == 0) continue;
@@ -86,6 +75,27 @@ void enter_root() {
     fs::create_directories(target, ignored);
     std::ignore = attach();
   }
+}
+
+/// Paths in the new root are resolved only after the pivot: the tenant may have made any of them a link.
+void enter_root() {
+  const fs::path staged = handover;
+  Trees trees;
+  for (const auto& [name, target] :
+       std::initializer_list<std::pair<const char*, const char*>>{{"dev", "/dev"},
+                                                                  {"proc", "/proc"},
+                                                                  {"sys", "/sys"},
+                                                                  {"run", "/run"},
+                                                                  {"volumes", "/opt/roost"},
+                                                                  {"memory", "/memory"}}) {
+    if (::access((staged / name).c_str(), F_OK) == 0) trees.emplace_back(take_tree(staged / name), target);
+  }
+
+  check(::chdir((staged / "root").c_str()), "enter the root");
+  check(::syscall(SYS_pivot_root, ".", "."), "change the root");
+  check(::umount2(".", MNT_DETACH), "drop init's mounts");
+  check(::chdir("/"), "enter the root");
+  attach_trees(trees);
 }
 
 void write_machine_id(const std::string& id) {
@@ -121,6 +131,26 @@ void run_keeper(Fd init) {
   }
   init.close();
   while (true) ::pause();
+}
+
+void amend_root(const Fd& keeper_handle, const std::vector<std::pair<fs::path, fs::path>>& staged_and_targets,
+                const std::string& machine_id) {
+  Trees trees;
+  for (const auto& [staged, target] : staged_and_targets) trees.emplace_back(take_tree(staged), target);
+  const pid_t pid = check(clone_process(0, -1), "start a process");
+  if (pid == 0) {
+    try {
+      check(::setns(keeper_handle.get(), CLONE_NEWUSER | CLONE_NEWNS), "join the tenant");
+      become_tenant_root();
+      attach_trees(trees);
+      write_machine_id(machine_id);
+    } catch (const std::exception&) {
+      ::_exit(1);
+    }
+    ::_exit(0);
+  }
+  int status = 0;
+  if (::waitpid(pid, &status, 0) < 0 || status != 0) fail(ErrorKind::internal, "cannot change the tenant's root");
 }
 
 void order_keeper(const Fd& keeper, std::string_view order) {

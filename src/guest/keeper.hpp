@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "base/fd.hpp"
 
 namespace roost::guest {
@@ -12,5 +14,10 @@ namespace roost::guest {
 
 /// Init's side: sends an order, and throws what went wrong.
 void order_keeper(const Fd& keeper, std::string_view order);
+
+/// Adds staged mounts to the root that the tenant already has, and replaces its machine id. A process of its own does
+/// that, since the tenant is frozen.
+void amend_root(const Fd& keeper_handle, const std::vector<std::pair<fs::path, fs::path>>& staged_and_targets,
+                const std::string& machine_id);
 
 }  // namespace roost::guest

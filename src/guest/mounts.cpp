@@ -99,9 +99,14 @@ Fd stage_machine_mounts(const Fd& id_map, uid_t tenant_root, const std::vector<s
            fmt::format("lowerdir={}:/stage/base,upperdir=/stage/disk/upper,workdir=/stage/disk/work,redirect_dir=on",
                        platform_layer));
 
-  int drive = wire::first_volume_drive;
-  for (const auto& name : volumes) mount_drive(drive++, "erofs", "ro", out / "volumes" / name, id_map);
+  for (int index = 0; const auto& name : volumes) stage_volume(id_map, index++, name);
   return Fd::open("/stage/disk", O_RDONLY | O_DIRECTORY);
+}
+
+fs::path stage_volume(const Fd& id_map, int index, const std::string& name) {
+  auto target = fs::path(handover) / "volumes" / name;
+  mount_drive(wire::first_volume_drive + index, "erofs", "ro", target, id_map);
+  return target;
 }
 
 Fd stage_memory(const Fd& id_map) {

@@ -26,7 +26,10 @@ void prefetch_base();
 /// The machine's own disk under an overlay, and its volumes. Returns a descriptor of the disk's file system.
 Fd stage_machine_mounts(const Fd& id_map, uid_t tenant_root, const std::vector<std::string>& volumes);
 
-/// The same for the memory disk.
+/// Returns where it is.
+fs::path stage_volume(const Fd& id_map, int index, const std::string& name);
+
+/// Returns a descriptor of the memory disk's file system.
 Fd stage_memory(const Fd& id_map);
 
 }  // namespace roost::guest

@@ -10,6 +10,7 @@
 #include "commands.hpp"
 #include "files.hpp"
 #include "outlet.hpp"
+#include "ports.hpp"
 #include "wire/hello.hpp"
 #include "wire/mux.hpp"
 
@@ -44,7 +45,8 @@ class Service {
     Scope background;
     background.spawn(halt_with_tenant(reaper_.watch(tenant_.keeper())));
     background.spawn(outlet_.run());
-    co_await race(race(reaper_.run(), commands_.watch_limits()), platform_.owns_kernel ? serve_port() : serve_socket());
+    co_await race(race(reaper_.run(), commands_.watch_limits()),
+                  platform_.owns_kernel ? serve_serial_port() : serve_socket());
   }
 
  private:
@@ -57,7 +59,7 @@ class Service {
     halt(platform_);
   }
 
-  Task<> serve_port() {
+  Task<> serve_serial_port() {
     while (true) {
       co_await serve_connections();
       // With no host, the port is always readable and always at its end, so there is nothing to wait on.
@@ -113,7 +115,7 @@ class Service {
     if (is_file_request(request)) co_return co_await serve_file_request(tenant_, request, host);
     co_await choose<wire::Resume, wire::Attach, wire::Quiesce, wire::Sync, wire::SyncMemory, wire::Shutdown,
                     wire::GetLoad, wire::AwaitLimit, wire::Start, wire::ReadOutput, wire::WriteInput, wire::Signal,
-                    wire::Terminate, wire::Resize>(request, host);
+                    wire::Terminate, wire::Resize, wire::Rebirth, wire::Connect>(request, host);
   }
 
   template <class Message, class... Others>
@@ -146,6 +148,15 @@ class Service {
     connections_.pin_key();
     return reply(host);
   }
+
+  Task<> handle(const wire::Rebirth& request, ByteStream& host) {
+    commands_.end_in_copy();
+    tenant_.reattach(request);
+    connections_.pin_key(request.boot);
+    return reply(host);
+  }
+
+  static Task<> handle(const wire::Connect& request, ByteStream& host) { return serve_port(request.port, host); }
 
   Task<> handle(wire::Quiesce /*request*/, ByteStream& host) {
     frozen_ = true;

@@ -96,7 +96,25 @@ void Tenant::attach(const wire::Attach& request) {
   PlatformLayer::mend_tenants_bundle(request.provision.authorities);
   order_keeper(keeper_socket_, request.machine_id);
   keeper_socket_.close();
+  volumes_ = request.volumes;
   disk_ = std::move(disk);
+}
+
+void Tenant::reattach(const wire::Attach& request) {
+  processes_ = request.processes;
+  cgroup_.limit_processes(processes_);
+  std::vector<std::pair<fs::path, fs::path>> added;
+  for (auto index = volumes_.size(); index < request.volumes.size(); ++index) {
+    const auto& name = request.volumes[index];
+    added.emplace_back(stage_volume(id_map_, static_cast<int>(index), name), fs::path("/opt/roost") / name);
+  }
+  volumes_ = request.volumes;
+  if (request.has_memory && !memory_) {
+    memory_ = stage_memory(id_map_);
+    added.emplace_back(fs::path(handover) / "memory", "/memory");
+  }
+  memory_writes_at_mount_ += std::max<std::int64_t>(sync_memory(), 0);
+  amend_root(keeper_handle_, added, request.machine_id);
 }
 
 Cgroup Tenant::make_command_group(const CommandId& id) const {

@@ -15,6 +15,9 @@ class Tenant {
   explicit Tenant(const Platform& platform);
 
   void attach(const wire::Attach& request);
+
+  /// As wire::Rebirth.
+  void reattach(const wire::Attach& request);
   bool is_attached() const { return static_cast<bool>(disk_); }
 
   /// The tenant's PID 1. When it ends, all of the tenant's processes do.
@@ -51,6 +54,7 @@ class Tenant {
   Fd keeper_socket_;
   Fd disk_;
   Fd memory_;
+  std::vector<std::string> volumes_;
   std::int64_t memory_writes_at_mount_ = 0;
   int processes_ = 0;
 };

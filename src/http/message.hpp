@@ -56,6 +56,9 @@ struct Response {
   /// If set, it writes the body instead, and is cancelled when the client leaves. If it throws, the client sees a
   /// response that was cut short.
   std::function<Task<>(ByteSink&)> stream;
+
+  /// For status 101: it has the connection once the head is sent, and `received` is what the client has sent already.
+  std::function<Task<>(ByteStream& connection, std::string received)> take_over;
 };
 
 Response json_response(const Json& body, int status = 200);

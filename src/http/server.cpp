@@ -14,6 +14,7 @@ std::string serialize_head(const Response& response, const Head& request, bool k
   if (!headers.find("Cache-Control")) headers.add("Cache-Control", "no-store");
   headers.set("X-Content-Type-Options", "nosniff");
   auto text = fmt::format("HTTP/1.1 {} {}\r\n{}", response.status, reason_phrase(response.status), headers.serialize());
+  if (response.take_over) return text + "\r\n";
   if (!keep_alive) text += "Connection: close\r\n";
   if (response.status == 304) return text + "\r\n";
   if (!response.stream) return text + fmt::format("Content-Length: {}\r\n\r\n", response.body.size());
@@ -58,7 +59,8 @@ Task<bool> serve_request(ByteStream& connection, Reader& reader, const Handler& 
   }
   const bool keep_alive = head.keep_alive && head.is_http_1_1 && reader.is_body_done();
   co_await send(connection, reader, response, head, keep_alive);
-  co_return keep_alive;
+  if (response.take_over) co_await response.take_over(connection, reader.take_rest());
+  co_return keep_alive && !response.take_over;
 }
 
 Task<> serve_socket(Fd socket, const Handler& handler, TlsServer* tls) {

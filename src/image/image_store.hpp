@@ -19,6 +19,18 @@ BOOST_DESCRIBE_STRUCT(Digest, (), (sha256))
 /// For apt, cargo, go, gosum, npm and pip: the URLs that it fetches from, the main one first.
 using Registries = std::map<std::string, std::vector<std::string>>;
 
+/// What an image says of the machines that run it.
+struct Config {
+  std::map<std::string, std::string> variables;  ///< For every command.
+  std::optional<std::string> start;              ///< Runs in the background at each start.
+  std::optional<std::string> ready;              ///< A start is done once this succeeds.
+  std::string user = "user";                     ///< For those two, like the next.
+  std::string directory = "/workspace";
+
+  bool operator==(const Config&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(Config, (), (variables, start, ready, user, directory))
+
 /// A root file system, as erofs.
 struct Image {
   std::string name;
@@ -26,8 +38,9 @@ struct Image {
   Bytes size;
   int recipe = 0;  ///< For the image that Roost builds: which version of its steps made it.
   Registries registries;
+  Config config;
 };
-BOOST_DESCRIBE_STRUCT(Image, (), (name, root, size, recipe, registries))
+BOOST_DESCRIBE_STRUCT(Image, (), (name, root, size, recipe, registries, config))
 
 struct Kernel {
   std::string release;

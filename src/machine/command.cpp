@@ -164,8 +164,10 @@ Task<ScriptResult> run_script(std::shared_ptr<Machine> machine, std::string scri
                               Bytes limit) {
   arguments.insert(arguments.begin(), {"sh", "-c", std::move(script), "sh"});
   auto command = co_await Command::on(std::move(machine), CommandId::generate());
-  co_await command.start(
-      {.argv = std::move(arguments), .environment = {{"GIT_TERMINAL_PROMPT", "0"}}, .overflow = wire::Overflow::block});
+  co_await command.start({.argv = std::move(arguments),
+                          .environment = {{"GIT_TERMINAL_PROMPT", "0"}},
+                          .overflow = wire::Overflow::block,
+                          .ends_in_copies = true});
   co_await command.follow(0);
   for (ScriptResult result; true; co_await command.acknowledge(command.offset())) {
     const auto output = co_await command.read();
@@ -185,7 +187,7 @@ Task<ScriptResult> run_script(std::shared_ptr<Guest> guest, std::string script, 
   const auto id = CommandId::generate();
   ScriptResult result{-1};
   const auto run = [&]() -> Task<> {
-    co_await guest->call(wire::Start{id, {.argv = arguments, .directory = "/"}});
+    co_await guest->call(wire::Start{id, {.argv = arguments, .directory = "/", .ends_in_copies = true}});
     const auto output = co_await guest->open(wire::ReadOutput{id});
     co_await wire::read_reply<wire::Done>(*output);
     while (const auto record = co_await wire::read_record(*output)) {

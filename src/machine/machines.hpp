@@ -25,6 +25,17 @@ class Machines {
   /// Makes a machine and starts it. If it cannot start, nothing is left of it.
   Task<std::shared_ptr<Machine>> create(UserId owner, Spec spec);
 
+  /// The same, from an image that need not have a name yet. `prepare` writes what it needs beside the machine's row.
+  using Preparation = std::function<void(store::Transaction&, const Record&)>;
+  Task<std::shared_ptr<Machine>> create(UserId owner, Spec spec, image::Image image, Preparation prepare = {});
+
+  /// Runs the image's start and ready commands in a machine like `spec`, and keeps its running state for the owner's
+  /// later ones of that size. It throws what they printed if they fail, and leaves no machine.
+  Task<> keep_running_state(UserId owner, Spec spec, image::Image image, Preparation prepare = {});
+
+  /// The digests of the images and volumes that machines and checkpoints need.
+  Task<std::set<std::string>> needed_blobs();
+
   /// For a caller that makes a machine in a transaction of its own: the record is checked first, and then inserted. The
   /// machine is stopped, and has no files until it starts.
   Task<Record> prepare(UserId owner, Spec spec);

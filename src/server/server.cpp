@@ -10,16 +10,20 @@
 #include "api/agent_routes.hpp"
 #include "api/app_routes.hpp"
 #include "api/memory_routes.hpp"
+#include "api/previews.hpp"
+#include "api/project_routes.hpp"
 #include "base/log.hpp"
 #include "http/tcp.hpp"
 #include "memory/forgetting.hpp"
 #include "memory/search/search.hpp"
 #include "memory/timeline/timeline.hpp"
+#include "project/images/builds.hpp"
 #include "server/gateway_setup.hpp"
 #include "server/logging.hpp"
 #include "server/storage.hpp"
 #include "session/alerts.hpp"
 #include "session/news.hpp"
+#include "session/pull_requests.hpp"
 #include "session/schema.hpp"
 #include "store/postgres.hpp"
 #include "store/sqlite.hpp"
@@ -91,6 +95,7 @@ class Server {
         roster_(agent_services_, home.agents_file(), settings.agent),
         sessions_({database_, log_, machines_, gateway_, approvals_, ledger_, attachments_, roster_, memory_,
                    settings.output_quota}),
+        previews_({database_, secrets_, machines_, site_, listener, tls}, settings),
         router_(accounts_, devices_, site_) {
     add_hooks();
     add_routes();
@@ -106,12 +111,17 @@ class Server {
     api::add_server_routes(router_, address_, backends_, machines_, [this] { end(Farewell::put_to_sleep); });
     api::add_session_routes(router_, sessions_);
     api::add_attachment_routes(router_, sessions_);
-    api::add_change_routes(router_, sessions_, gateway_);
+    api::add_change_routes(router_, sessions_, gateway_, pull_requests_);
+    api::add_remote_routes(router_, sessions_, machines_);
+    api::add_github_routes(router_, github_);
     api::add_event_routes(router_, sessions_, log_);
     api::add_machine_routes(router_, machines_);
     api::add_command_routes(router_, machines_);
     api::add_file_routes(router_, machines_);
     api::add_image_routes(router_, home_.images(), volumes_, machines_);
+    api::add_build_routes(router_, builds_);
+    api::add_preview_routes(router_, previews_);
+    api::add_desktop_routes(router_, machines_);
     api::add_token_routes(router_, accounts_);
     api::add_egress_routes(router_, gateway_, machines_);
     api::add_secret_routes(router_, gateway_);
@@ -169,18 +179,33 @@ class Server {
     co_return (co_await gateway_.outbound().fetch({owner, post.url, reaches_private}, post.request)).status;
   }
 
-  Task<http::Response> answer(http::Request& request) const {
+  Task<http::Response> answer(http::Request& request) {
+    if (auto preview = co_await previews_.intercept(request)) co_return std::move(*preview);
     if (auto file = api::serve_app(request)) co_return std::move(*file);
     co_return co_await router_.dispatch(request);
   }
 
   Task<> serve(Fd listener, SignalWatcher& signals, const std::function<void(const api::ServerAddress&)>& on_ready) {
-    co_await database_.migrate({identity::Accounts::schema(), identity::Secrets::schema(), identity::AuditLog::schema(),
-                                approval::Approvals::schema(), image::Volumes::schema(), machine::schema(),
-                                usage::Ledger::schema(), gateway::Policies::schema(), model::Models::schema(),
-                                memory::Vault::schema(), memory::Search::schema(), memory::Timeline::schema(),
-                                session::schema(), agent::Roster::schema(), identity::Devices::schema(),
-                                notify::Notifier::schema()});
+    co_await database_.migrate({identity::Accounts::schema(),
+                                identity::Secrets::schema(),
+                                identity::AuditLog::schema(),
+                                approval::Approvals::schema(),
+                                image::Volumes::schema(),
+                                machine::schema(),
+                                usage::Ledger::schema(),
+                                gateway::Policies::schema(),
+                                model::Models::schema(),
+                                memory::Vault::schema(),
+                                memory::Search::schema(),
+                                memory::Timeline::schema(),
+                                session::schema(),
+                                agent::Roster::schema(),
+                                identity::Devices::schema(),
+                                notify::Notifier::schema(),
+                                project::ImageBuilds::schema(),
+                                project::GitHub::schema(),
+                                session::PullRequests::schema(),
+                                api::Previews::schema()});
     co_await accounts_.ensure_local_token(home_.token_file());
     co_await offload([&] { cache_.remove_abandoned_scratch(); });
     co_await secrets_.open();
@@ -195,6 +220,10 @@ class Server {
     timers_.spawn(timeline_.run());
     timers_.spawn(search_.run());
     timers_.spawn(notifier_.run());
+    timers_.spawn(builds_.run());
+    timers_.spawn(github_.run());
+    timers_.spawn(pull_requests_.run());
+    timers_.spawn(previews_.run());
 
     write_file_durably(home_.address_file(), encode(address_));
     log::info("{}", backends_.chosen().reason);
@@ -252,6 +281,9 @@ class Server {
   gateway::Gateway gateway_;
   model::Models models_{database_, secrets_, gateway_.policies()};
   model::Client client_{models_, gateway_.outbound(), ledger_};
+  project::Services project_services_{database_, home_.images(), cache_, volumes_, machines_, gateway_, secrets_};
+  project::ImageBuilds builds_{project_services_};
+  project::GitHub github_{project_services_};
   memory::Vaults vaults_;
   memory::Clones clones_{database_, vaults_, session::memory_hooks(log_)};
   memory::Forgetter forgetter_{vaults_, clones_, machines_};
@@ -263,12 +295,14 @@ class Server {
   session::Sessions sessions_;
   session::Schedules schedules_{database_, sessions_};
   session::Webhooks webhooks_{database_, sessions_, secrets_};
+  session::PullRequests pull_requests_{database_, github_, sessions_, log_};
   agent::Profiles profiles_{database_, volumes_, home_.images()};
   agent::Installer installer_{home_.images(), cache_, volumes_};
   agent::ToolServers tool_servers_{database_, gateway_, machines_};
   agent::ToolCalls tool_calls_{database_, approvals_, tool_servers_};
   agent::Services agent_services_{database_,  approvals_, gateway_,   models_,       client_,     log_,   sessions_,
                                   schedules_, profiles_,  installer_, tool_servers_, tool_calls_, memory_};
+  api::Previews previews_;
   api::Router router_;
   Scope background_;
   Scope timers_;

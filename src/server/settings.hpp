@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "api/preview_settings.hpp"
 #include "base/fd.hpp"
 #include "machine/spec.hpp"
 
@@ -10,7 +11,7 @@ namespace roost::server {
 inline constexpr const char* default_listen = "127.0.0.1:7420";
 
 /// Each is also a key in roost.toml, a variable ROOST_KEY, and a flag of `roost up`.
-struct Settings : machine::Policy {
+struct Settings : machine::Policy, api::PreviewSettings {
   std::optional<std::string> listen;
   std::optional<std::string> public_url;
   std::optional<std::string> tls_cert;

@@ -2,7 +2,7 @@
 
 #include "base/log.hpp"
 #include "memory/clones.hpp"
-#include "session/checkout.hpp"
+#include "project/checkout.hpp"
 #include "session/recollection.hpp"
 
 namespace roost::session {
@@ -285,7 +285,7 @@ Task<> Runner::clone_if_missing() {
   const auto current = machine();
   if (!current) fail(ErrorKind::gone, "the machine was removed");
   co_await write({notice(fmt::format("cloning {} to the branch {}", repository->url, repository->branch))}, {});
-  co_await check_out(current, *repository);
+  co_await project::check_out(current, *repository);
   co_await write({}, [&](Transaction& sql) {
     sql.execute("UPDATE sessions SET cloned_on = ? WHERE id = ?", turn_.machine, session_);
   });

@@ -16,13 +16,17 @@ Task<std::string_view> read_more(ByteStream& channel, std::string& buffer) {
   co_return std::string_view(buffer.data(), size);
 }
 
+std::string key_of(const BootId& boot) {
+  auto key = boot.str();
+  key.resize(key_size);
+  return key;
+}
+
 }  // namespace
 
 Task<std::string> greet(ByteStream& channel, BootId boot) {
-  auto key = boot.str();
-  key.resize(key_size);
   const auto nonce = random_bytes(nonce_size);
-  co_await channel.write(std::string(magic) + key + nonce);
+  co_await channel.write(std::string(magic) + key_of(boot) + nonce);
 
   const auto answer = std::string(magic) + nonce;
   std::string buffer(16 << 10, '\0');
@@ -51,6 +55,10 @@ Task<> Connections::accept() {
 
 void Connections::pin_key() {
   marker_ = std::string(magic) + key_;
+}
+
+void Connections::pin_key(const BootId& boot) {
+  marker_ = std::string(magic) + key_of(boot);
 }
 
 void Connections::reset(ByteStream& channel) {

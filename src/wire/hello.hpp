@@ -30,6 +30,7 @@ class Connections final : public ByteStream {
 
   /// From now on, only hellos with the key of the current connection count.
   void pin_key();
+  void pin_key(const BootId& boot);
 
   Task<std::size_t> read(std::span<char> into) override;
   Task<> write(std::string_view bytes) override { return channel_->write(bytes); }

@@ -60,6 +60,14 @@ struct Attach {
 };
 BOOST_DESCRIBE_STRUCT(Attach, (), (machine_id, volumes, processes, provision, has_memory))
 
+/// For a guest that was restored from a checkpoint, before Resume: it ends the commands that must not run twice, takes
+/// another identity, and mounts what it lacks.
+struct Rebirth : Attach {
+  static constexpr std::string_view type = "rebirth";
+  BootId boot;  ///< The key of later hellos.
+};
+BOOST_DESCRIBE_STRUCT(Rebirth, (Attach), (boot))
+
 /// Freezes the tenant and makes the disk whole, before a snapshot.
 struct Quiesce {
   static constexpr std::string_view type = "quiesce";
@@ -137,8 +145,9 @@ struct CommandSpec {
   bool input = false;  ///< Without it, and without a terminal, standard input is empty.
   std::optional<TerminalSize> terminal;
   Overflow overflow = Overflow::drop;
+  bool ends_in_copies = false;  ///< If it is running at a checkpoint, it is killed in each fork or restore of that.
 };
-BOOST_DESCRIBE_STRUCT(CommandSpec, (), (argv, user, directory, environment, input, terminal, overflow))
+BOOST_DESCRIBE_STRUCT(CommandSpec, (), (argv, user, directory, environment, input, terminal, overflow, ends_in_copies))
 
 /// Starts each id once. Asked again, it only says that it did.
 struct Start {
@@ -208,6 +217,16 @@ struct Resize {
   TerminalSize size;
 };
 BOOST_DESCRIBE_STRUCT(Resize, (), (command, size))
+
+// Ports
+
+/// Connects to a TCP port on the machine's loopback. After the reply, the stream carries the connection's bytes.
+struct Connect {
+  static constexpr std::string_view type = "connect";
+  using Reply = Done;
+  int port = 0;
+};
+BOOST_DESCRIBE_STRUCT(Connect, (), (port))
 
 // Files, with the rights of `user`. A relative path starts at /workspace.
 

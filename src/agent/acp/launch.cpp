@@ -78,7 +78,10 @@ wire::CommandSpec launch_command(const Launch& launch) {
   // Last, so that a project's own Node comes first.
   script += fmt::format("PATH=$PATH:{0}/bin:{0}/node/bin\nexec \"$@\"\n", variables.at("volume"));
 
-  wire::CommandSpec spec{.argv = {"sh", "-c", script, launch.agent}, .input = true, .overflow = wire::Overflow::block};
+  wire::CommandSpec spec{.argv = {"sh", "-c", script, launch.agent},
+                         .input = true,
+                         .overflow = wire::Overflow::block,
+                         .ends_in_copies = true};
   for (const auto& argument : launch.harness.command) spec.argv.push_back(expand(argument, variables));
   for (const auto& [name, text] : settings.env) {
     if (auto value = expand(text, variables); !value.empty()) spec.environment[name] = std::move(value);

@@ -73,7 +73,7 @@ Task<Result> run(const Use& use) {
   }
   auto command = command_of(use);
   hold.reset();
-  co_await command.start({.argv = {"bash", "-c", "--", text}});
+  co_await command.start({.argv = {"bash", "-c", "--", text}, .ends_in_copies = true});
   crash_point("tool.sent");
 
   Ends output;

@@ -48,7 +48,8 @@ class StdioTransport final : public Transport {
     wire::CommandSpec spec{.argv = program_.command,
                            .environment = program_.environment,
                            .input = true,
-                           .overflow = wire::Overflow::block};
+                           .overflow = wire::Overflow::block,
+                           .ends_in_copies = true};
     const auto stand_ins = machine->environment(access.boot);
     for (auto& [name, text] : spec.environment) text = with_stand_ins(text, stand_ins);
     co_await machine::Command(machine, next.command, next.boot).start(spec);

@@ -13,8 +13,10 @@ import { Header, Tabs } from "../ui/Screen";
 import { usePresence, wake } from "./attention";
 import { Changes } from "./Changes";
 import { Chat } from "./Chat";
+import { Desktop } from "./Desktop";
 import { Files } from "./Files";
 import { SessionLog } from "./log";
+import { Previews } from "./Previews";
 import { machineLabel, standingOf } from "./standing";
 
 const tabs: [string, string, IconName][] = [
@@ -22,6 +24,7 @@ const tabs: [string, string, IconName][] = [
   ["changes", "Changes", "changes"],
   ["files", "Files", "folder"],
   ["terminal", "Terminal", "terminal"],
+  ["machine", "Machine", "globe"],
 ];
 
 function Cost({ id, version }: { id: string; version?: number }): VNode | null {
@@ -96,11 +99,14 @@ function Workspace({ session, tab, query }: { session: Session; tab: string; que
     );
   }
   if (tab === "terminal") return <LazyTerminal machine={machine} />;
+  if (tab === "desktop") return <Desktop key={machine} machine={machine} />;
   return (
     <div class="scroll" tabIndex={0}>
       <div class="column stack">
         {tab === "files" ? (
           <Files session={session.id} machine={machine} path={query.get("path") ?? "/workspace"} />
+        ) : tab === "machine" ? (
+          <Previews machine={machine} />
         ) : (
           <Changes session={session} />
         )}

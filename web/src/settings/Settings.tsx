@@ -5,6 +5,7 @@ import { Screen } from "../ui/Screen";
 import { Connect } from "./Connect";
 import { Devices, Invite } from "./Devices";
 import { Egress, EgressLog, NewRule } from "./Egress";
+import { GitHub } from "./GitHub";
 import { Models, NewModel } from "./Models";
 import { Notifications } from "./Notifications";
 import { NewSchedule, Schedules } from "./Schedules";
@@ -12,6 +13,7 @@ import { NewSecret, Secrets } from "./Secrets";
 
 const sections: [page: string, title: string, detail: string, icon: IconName][] = [
   ["models", "Models", "API keys, and models that you run", "spark"],
+  ["github", "GitHub", "Your repositories, and their pull requests", "changes"],
   ["secrets", "Secrets and connections", "Used by agents, and never seen by them", "key"],
   ["egress", "Network", "What machines may reach, and what they did", "globe"],
   ["schedules", "Schedules", "Messages that send themselves", "clock"],
@@ -22,6 +24,7 @@ const sections: [page: string, title: string, detail: string, icon: IconName][] 
 const pages = new Map<string | undefined, (props: { query: URLSearchParams }) => VNode>([
   ["models", Models],
   ["model", NewModel],
+  ["github", GitHub],
   ["secrets", Secrets],
   ["secret", NewSecret],
   ["connect", Connect],

@@ -1,8 +1,8 @@
-#include "session/checkout.hpp"
+#include "project/checkout.hpp"
 
 #include "machine/command.hpp"
 
-namespace roost::session {
+namespace roost::project {
 namespace {
 
 // The lock is for an earlier run that outlived its server. A fresh machine goes on from what the session has pushed.
@@ -41,4 +41,4 @@ Task<> check_out(std::shared_ptr<machine::Machine> machine, gateway::Repository 
            : "");
 }
 
-}  // namespace roost::session
+}  // namespace roost::project

@@ -1,0 +1,2 @@
+roost_part(api desktop.cpp)
+roost_part(cli desktop.cpp)

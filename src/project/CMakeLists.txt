@@ -1,0 +1,3 @@
+roost_folder(project
+  SOURCES checkout.cpp
+  USES gateway machine)

@@ -1,0 +1,5 @@
+import type { VNode } from "preact";
+
+export function GitHub(): VNode {
+  return <p>GitHub</p>;
+}
