@@ -1,5 +1,5 @@
 #include "api/paging.hpp"
-#include "api/routes.hpp"
+#include "api/project_routes.hpp"
 
 namespace roost::api {
 namespace {
@@ -25,6 +25,16 @@ void add_session_routes(Router& router, session::Sessions& sessions) {
           [&](Call& call) -> Task<NewSession> {
             const auto request = co_await call.body<SessionRequest>();
             co_return co_await sessions.create(call.caller, request, call.idempotency_key());
+          },
+          201);
+
+  idempotent(router.add("POST", "/sessions/{id}/fork", "Make a session like this one, on a fork of its machine"))
+      .takes<ForkRequest>()
+      .reply(
+          [&](Call& call) -> Task<NewSession> {
+            const auto request = co_await call.body<ForkRequest>();
+            co_return co_await sessions.fork(call.caller.user, call.id<SessionId>(), request.checkpoint,
+                                             call.idempotency_key());
           },
           201);
 

@@ -15,14 +15,15 @@ int main(int argc, char** argv) {
   }
 
   std::vector<Command> commands;
-  for (const auto add :
-       {add_server_commands,   add_doctor_command,    add_device_commands,  add_message_commands, add_session_commands,
-        add_approval_commands, add_file_commands,     add_change_commands,  add_model_commands,   add_agent_commands,
-        add_tool_commands,     add_schedule_commands, add_webhook_commands, add_memory_commands,  add_search_commands,
-        add_transfer_commands, add_timeline_commands, add_forget_command,   add_usage_command,    add_price_commands,
-        add_machine_commands,  add_exec_commands,     add_desktop_commands, add_preview_commands, add_github_commands,
-        add_egress_commands,   add_secret_commands,   add_image_commands,   add_token_commands,   add_notify_commands,
-        add_audit_command}) {
+  for (const auto add : {add_server_commands,   add_doctor_command,    add_device_commands,     add_message_commands,
+                         add_session_commands,  add_approval_commands, add_file_commands,       add_change_commands,
+                         add_model_commands,    add_agent_commands,    add_tool_commands,       add_schedule_commands,
+                         add_webhook_commands,  add_memory_commands,   add_search_commands,     add_transfer_commands,
+                         add_timeline_commands, add_forget_command,    add_usage_command,       add_price_commands,
+                         add_machine_commands,  add_exec_commands,     add_checkpoint_commands, add_project_commands,
+                         add_desktop_commands,  add_preview_commands,  add_github_commands,     add_egress_commands,
+                         add_secret_commands,   add_image_commands,    add_token_commands,      add_notify_commands,
+                         add_audit_command}) {
     add(commands);
   }
   return run(commands, {argv + 1, argv + argc});

@@ -113,7 +113,7 @@ Task<> give_up(SignalWatcher& interrupts) {
 JsonObject session_spec(const Invocation& invocation) {
   if (invocation.has("--copy") && invocation.has("--repo"))
     fail(ErrorKind::invalid, "--copy and --repo both fill /workspace; give one");
-  auto wanted = invocation.texts({"agent", "repo", "repo_secret", "egress", "model", "mode"});
+  auto wanted = invocation.texts({"agent", "project", "branch", "repo", "repo_secret", "egress", "model", "mode"});
   wanted["machine"] = machine_spec(invocation);
   if (invocation.has("--ask")) wanted["ask"] = true;
   if (invocation.has("--copy") && invocation.find("--agent") != "shell") wanted["needs_machine"] = true;
@@ -195,7 +195,9 @@ void add_message_commands(std::vector<Command>& commands) {
                              {"--mode MODE", "One of the agent's own modes, such as plan"},
                              files,
                              {"--copy DIR", "Copy a folder to /workspace, but for what git ignores"},
+                             {"--project NAME", "Start from a prepared workspace; `roost project ls` lists them"},
                              {"--repo URL", "Clone a repository to /workspace, on a branch that the session may push"},
+                             {"--branch NAME", "The branch to start from [the default one]"},
                              {"--repo-secret NAME", "The secret for it, if its host has several"},
                              {"--egress LEVEL", "none, packages or public, instead of your usual level"},
                              {"--detach", "Print the session's id, and do not wait"}}),

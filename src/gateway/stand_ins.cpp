@@ -93,8 +93,11 @@ class StandIns::Swap {
   Held owner_of(std::string_view given) const {
     for (const auto& secret : stand_ins_.credentials_.secrets().of(origin_.owner)) {
       if (given.substr(prefix.size(), id_size) != secret->info.id.str()) continue;
-      const auto expected = stand_ins_.stand_in(origin_, secret->info);
-      if (given.size() == whole_size && CRYPTO_memcmp(given.data(), expected.data(), whole_size) == 0) return secret;
+      const auto is_from = [&](const machine::Ancestor& boot) {
+        const auto expected = stand_ins_.stand_in({boot.machine, origin_.owner, boot.boot}, secret->info);
+        return given.size() == whole_size && CRYPTO_memcmp(given.data(), expected.data(), whole_size) == 0;
+      };
+      if (is_from({origin_.machine, origin_.boot}) || std::ranges::any_of(origin_.ancestors, is_from)) return secret;
       fail(
           ErrorKind::forbidden,
           "this stand-in is stale: it is from an earlier start of this machine, or from another machine. A new command "
@@ -134,6 +137,7 @@ std::string StandIns::stand_in(const machine::Origin& origin, const SecretInfo& 
 void StandIns::add_environment(machine::Environment& environment, const machine::Origin& origin) const {
   for (const auto& secret : credentials_.secrets().of(origin.owner)) {
     if (secret->info.hosts.empty() || secret->info.kind == identity::SecretKind::model) continue;
+    if (origin.secrets && std::ranges::count(*origin.secrets, secret->info.name) == 0) continue;
     environment[secret->info.name] = stand_in(origin, secret->info);
   }
 }

@@ -4,14 +4,19 @@
 
 namespace roost::machine {
 
-Task<std::shared_ptr<Guest>> Guest::connect(std::unique_ptr<ByteStream> channel, BootId boot) {
+Task<std::shared_ptr<Guest>> Guest::connect(std::unique_ptr<ByteStream> channel, BootId boot,
+                                            std::optional<wire::Rebirth> rebirth) {
   auto received = co_await wire::greet(*channel, std::move(boot));
   auto guest = std::make_shared<Guest>();
   guest->pump_.spawn(pump(guest, std::move(channel), std::move(received)));
-
-  const auto time = std::chrono::system_clock::now().time_since_epoch();
-  co_await guest->call(wire::Resume{time / 1us, to_hex(random_bytes(32))});
+  if (rebirth) co_await guest->call(*rebirth);
+  co_await guest->resume();
   co_return guest;
+}
+
+Task<> Guest::resume() {
+  const auto time = std::chrono::system_clock::now().time_since_epoch();
+  co_await call(wire::Resume{time / 1us, to_hex(random_bytes(32))});
 }
 
 Task<> Guest::pump(std::shared_ptr<Guest> self, std::unique_ptr<ByteStream> channel, std::string received) {

@@ -14,7 +14,11 @@ namespace roost::machine {
 class Guest {
  public:
   /// Shakes hands, sets the guest's clock, reseeds it and thaws it.
-  static Task<std::shared_ptr<Guest>> connect(std::unique_ptr<ByteStream> channel, BootId boot);
+  static Task<std::shared_ptr<Guest>> connect(std::unique_ptr<ByteStream> channel, BootId boot,
+                                              std::optional<wire::Rebirth> rebirth = {});
+
+  /// The last three of those.
+  Task<> resume();
 
   /// Sends a request, for a caller that has more to send or to read than the reply.
   template <class Message>

@@ -2,8 +2,8 @@
 
 // How the folders above this one hear of machines and serve them. The server fills these in.
 
+#include "machine/checkpoints.hpp"
 #include "machine/guest.hpp"
-#include "machine/record.hpp"
 
 namespace roost::machine {
 
@@ -19,6 +19,9 @@ struct Origin {
 
   /// Puts off the machine's idle pause.
   std::function<void()> note_activity;
+
+  std::vector<Ancestor> ancestors;
+  std::optional<std::vector<std::string>> secrets;  ///< As Outfit::secrets.
 };
 
 /// Is cancelled when the machine's channel closes.
@@ -35,12 +38,22 @@ struct Hooks {
   /// Before a start: sees that `disk` is the machine's memory disk, or that there is none.
   std::function<Task<>(Record, fs::path disk)> prepare_memory;
 
+  /// In its place, if the disk has come from a checkpoint. False if it must not be used.
+  std::function<Task<bool>(Record, Checkpoint)> adopt_memory;
+
+  /// Whether the machine's memory disk may hold what was forgotten.
+  std::function<bool(store::Transaction&, const MachineId&)> is_memory_stale;
+
+  /// Before the first start of a project's machine: the checkpoint to start from. It may take as long as a setup.
+  std::function<Task<Checkpoint>(Record)> find_source;
+
   /// After each start or wake. Nothing waits for what it sets going.
   std::function<void(std::shared_ptr<Machine>)> on_start;
 
-  // The machine can be used during these two, so that they delay no wake.
+  // The machine can be used during these three, so that they delay no wake.
   std::function<Task<>(std::shared_ptr<Machine>)> before_sleep;
   std::function<Task<>(std::shared_ptr<Machine>)> before_removal;
+  std::function<Task<>(std::shared_ptr<Machine>)> before_restore;
 
   /// Once the tenant is frozen or gone, and before the channel closes.
   std::function<Task<>(Record, Guest&)> at_rest;

@@ -13,18 +13,41 @@ namespace {
 constexpr Duration boot_patience = 180s;
 constexpr Duration wake_patience = 60s;
 
+/// Emulated on several CPUs, a kernel now and then panics as it boots. It has mounted no disk by then, so it can simply
+/// be booted again.
+Task<std::shared_ptr<Guest>> boot(Backend& backend, Plan plan, BootId id) {
+  const auto began = Clock::now();
+  for (int tries = 1;; ++tries) {
+    co_await backend.boot(plan);
+    try {
+      co_return co_await reach(backend, plan.files, id, boot_patience);
+    } catch (const Error& error) {
+      if (tries == 3 || backend.info().isolation != Isolation::emulation || Clock::now() - began >= boot_patience)
+        throw;
+      log::warn("{} is booted again: {}", plan.name, error.what());
+    }
+    co_await backend.destroy(plan.files);
+  }
+}
+
 Task<> boot_and_save(Backend& backend, Plan plan) {
-  co_await backend.boot(plan);
-  const auto guest = co_await reach(backend, plan.files, BootId::generate(), boot_patience);
+  const auto guest = co_await boot(backend, plan, BootId::generate());
   co_await backend.save(plan.files);
   co_await offload([&] { dig_holes(plan.files.ram()); });
 }
 
+wire::Attach identity_of(const Record& record, const Plan& plan, wire::Provision provision) {
+  return {sha256(record.id.str()).substr(0, 32), record.spec.volumes, record.spec.process_limit(), std::move(provision),
+          plan.has_memory};
+}
+
 }  // namespace
 
-Task<std::shared_ptr<Guest>> reach(Backend& backend, Files files, BootId boot, Duration patience) {
+Task<std::shared_ptr<Guest>> reach(Backend& backend, Files files, BootId boot, Duration patience,
+                                   std::optional<wire::Rebirth> rebirth) {
   try {
-    co_return co_await within(patience, "its answer", Guest::connect(co_await backend.connect(files), boot));
+    co_return co_await within(patience, "its answer",
+                              Guest::connect(co_await backend.connect(files), boot, std::move(rebirth)));
   } catch (const Error& error) {
     fail(ErrorKind::unavailable, "the machine did not come up: {}{}", error.what(), last_words(files));
   }
@@ -40,18 +63,14 @@ Plan Launcher::plan_for(const Files& files, const Record& record) const {
 Task<std::shared_ptr<Guest>> Launcher::start(Backend& backend, Files files, Record record,
                                              wire::Provision provision) const {
   const auto plan = plan_for(files, record);
-  if (record.generation == 0) co_await make_disk(files, record.spec.disk);
+  if (record.generation == 0 && !record.source) co_await make_disk(files, record.spec.disk);
 
   std::shared_ptr<Guest> guest;
   if (backend.info().capabilities.frees_ram_when_paused && !record.spec.cold) {
     guest = co_await start_from_template(backend, plan, record.boot.value());
   }
-  if (!guest) {
-    co_await backend.boot(plan);
-    guest = co_await reach(backend, files, record.boot.value(), boot_patience);
-  }
-  const wire::Attach identity{sha256(record.id.str()).substr(0, 32), record.spec.volumes, record.spec.process_limit(),
-                              std::move(provision), plan.has_memory};
+  if (!guest) guest = co_await boot(backend, plan, record.boot.value());
+  const auto identity = identity_of(record, plan, std::move(provision));
   co_await within(boot_patience, "mounting the machine's disk", guest->call(identity));
   co_return guest;
 }
@@ -59,6 +78,14 @@ Task<std::shared_ptr<Guest>> Launcher::start(Backend& backend, Files files, Reco
 Task<std::shared_ptr<Guest>> Launcher::resume(Backend& backend, Files files, Record record) const {
   if (backend.info().capabilities.frees_ram_when_paused) co_await backend.restore(plan_for(files, record), files);
   co_return co_await reach(backend, files, record.boot.value(), wake_patience);
+}
+
+Task<std::shared_ptr<Guest>> Launcher::revive(Backend& backend, Files files, Record record, Files source, BootId former,
+                                              wire::Provision provision) const {
+  const auto plan = plan_for(files, record);
+  const wire::Rebirth rebirth{identity_of(record, plan, std::move(provision)), record.boot.value()};
+  co_await backend.restore(plan, source);
+  co_return co_await reach(backend, files, former, wake_patience, rebirth);
 }
 
 Task<> Launcher::make_disk(Files files, Bytes size) const {

@@ -18,6 +18,10 @@ class Launcher {
   /// From the machine's own snapshot, whose seal must be broken already; or by thawing it.
   Task<std::shared_ptr<Guest>> resume(Backend& backend, Files files, Record record) const;
 
+  /// From the RAM in `source`, which was copied in the boot `former`, over disks that are in place.
+  Task<std::shared_ptr<Guest>> revive(Backend& backend, Files files, Record record, Files source, BootId former,
+                                      wire::Provision provision) const;
+
  private:
   Plan plan_for(const Files& files, const Record& record) const;
   Task<> make_disk(Files files, Bytes size) const;
@@ -29,6 +33,7 @@ class Launcher {
 };
 
 /// Connects to what runs in `files`. An error quotes the console.
-Task<std::shared_ptr<Guest>> reach(Backend& backend, Files files, BootId boot, Duration patience);
+Task<std::shared_ptr<Guest>> reach(Backend& backend, Files files, BootId boot, Duration patience,
+                                   std::optional<wire::Rebirth> rebirth = {});
 
 }  // namespace roost::machine

@@ -6,9 +6,6 @@
 namespace roost::machine {
 namespace {
 
-/// For requests that write out all that the guest has cached.
-constexpr Duration sync_patience = 120s;
-
 std::string explain(SleepCause cause) {
   switch (cause) {
     case SleepCause::request: return "it was asked to pause";
@@ -39,6 +36,16 @@ MachineInfo Machine::info() const {
   return info;
 }
 
+Origin Machine::origin_in(const BootId& boot) const {
+  return {record_.id, record_.owner, boot, {}, record_.ancestors, record_.outfit.secrets};
+}
+
+Environment Machine::environment(const BootId& boot) const {
+  auto environment = record_.outfit.variables;
+  environment.merge(services_.hooks.environment(origin_in(boot)));
+  return environment;
+}
+
 Hold Machine::hold(Need need) {
   auto* count = need == Need::request ? &holds_ : &commands_;
   ++*count;
@@ -63,11 +70,19 @@ bool Machine::takes_ram() const {
 
 Task<Access> Machine::use(Patience patience) {
   auto held = hold();
+  const auto needs_source = [&] { return record_.outfit.project && record_.generation == 0 && !record_.source; };
+  std::optional<Checkpoint> source;
+  if (needs_source() && record_.state != State::removed) source = co_await services_.hooks.find_source(record_);
+
   const auto deadline = patience == Patience::some ? services_.capacity.deadline() : Clock::now();
-  const auto turn = co_await transitions_.lock();
+  auto turn = co_await transitions_.lock();
   co_await uncancellable(notice_loss());
+  if (source && needs_source()) co_await uncancellable(choose_source(*source));
   co_await wake(deadline);
-  co_return Access{std::move(held), guest_, record_.boot.value()};
+  const Access access{std::move(held), guest_, record_.boot.value()};
+  turn.reset();
+  while (starting_up_ > 0) co_await changed_.wait();
+  co_return access;
 }
 
 Task<Access> Machine::rejoin(BootId boot, Need need) {
@@ -133,16 +148,29 @@ Task<> Machine::start() {
   next.boot = BootId::generate();
   next.platform = co_await backend_.fingerprint();
   next.isolation = backend_.info().isolation;
+  next.reason = "it was started";
+  next.ancestors.clear();
   next.volumes.clear();
   for (const auto& volume : co_await services_.volumes.resolve(record_.owner, record_.spec.volumes)) {
     next.volumes.push_back(volume.digest);
   }
   std::optional<Error> failure;
   try {
-    co_await services_.hooks.prepare_memory(next, files_.memory());
-    auto guest = co_await services_.launcher.start(backend_, files_, next, services_.hooks.provision());
+    std::shared_ptr<Guest> guest;
+    if (next.source) guest = co_await start_from_source(next);
+    const bool is_afresh = !guest;
+    if (is_afresh) {
+      co_await services_.hooks.prepare_memory(next, files_.memory());
+      guest = co_await services_.launcher.start(backend_, files_, next, services_.hooks.provision());
+    }
     crash_point("start.launched");
-    co_await run_with(std::move(guest), next);
+    const bool had_source = std::exchange(next.source, std::nullopt).has_value();
+    co_await run_with(guest, next);
+    if (had_source) services_.background.spawn(services_.checkpoints.sweep());
+    if (is_afresh && (next.outfit.start || next.outfit.ready)) {
+      ++starting_up_;
+      services_.background.spawn(start_up(shared_from_this(), {hold(), guest, next.boot.value()}));
+    }
     co_return;
   } catch (const Error& error) {
     failure = error;
@@ -155,7 +183,7 @@ Task<> Machine::start() {
 
 Task<> Machine::run_with(std::shared_ptr<Guest> guest, Record next) {
   if (next.state != State::running) {
-    next.reason = next.state == State::paused ? "it was woken" : "it was started";
+    if (next.state == State::paused) next.reason = "it was woken";
     next.state = State::running;
     next.changed_at = now();
     ++next.generation;
@@ -296,7 +324,13 @@ Task<> Machine::erase(std::string reason) {
   co_await disconnect();
   co_await backend_.destroy(files_);
   co_await offload([&] { remove_tree(files_.folder); });
-  co_await services_.database.write([&](store::Transaction& sql) { delete_record(sql, record_); });
+  co_await services_.database.write([&](store::Transaction& sql) {
+    delete_record(sql, record_);
+    Checkpoints::release_all(sql, record_.id.str());
+    const auto source = record_.source ? Checkpoints::find(sql, *record_.source) : std::nullopt;
+    if (source && source->holder == for_one_start) Checkpoints::release(sql, source->id);
+  });
+  co_await services_.checkpoints.sweep();
 }
 
 Task<> Machine::disconnect() {
@@ -327,105 +361,6 @@ Task<> Machine::save(Record record, bool announce) {
     if (announce) services_.hooks.on_state(sql, record);
   });
   if (announce) log::info("machine {} is {}: {}", record.id, to_string(record.state), record.reason);
-}
-
-// Faults
-
-Task<> Machine::recover() {
-  const auto turn = co_await transitions_.lock();
-  try {
-    if (!abandoned_) co_await uncancellable(notice_loss());
-  } catch (const Error& error) {
-    log::warn("machine {} is put in order at its next use: {}", record_.id, error.what());
-  }
-}
-
-/// Brings the record in line with what really runs, before anything is decided from it.
-Task<> Machine::notice_loss() {
-  if (abandoned_) fail(ErrorKind::disconnected, "the server is shutting down");
-  if (!recovered_) co_await reconcile();
-  recovered_ = true;
-  if (record_.state == State::running && !guest_) co_await end("an earlier attempt to stop it failed midway");
-  if (!guest_ || !guest_->failure()) co_return;
-  const auto failure = *guest_->failure();
-  co_await end(failure.kind() == ErrorKind::disconnected
-                   ? "its process ended unexpectedly"
-                   : fmt::format("it broke the channel's protocol: {}", failure.what()));
-}
-
-Task<> Machine::reconcile() {
-  if (record_.state == State::removed) co_return co_await erase(record_.reason);
-  if (record_.state == State::stopped) {
-    // A start that was interrupted.
-    co_await backend_.destroy(files_);
-    co_return co_await offload([&] { discard_snapshot(files_); });
-  }
-
-  const bool alive = backend_.is_alive(files_);
-  if (record_.state == State::running && alive && !record_.pausing) {
-    std::string failure;
-    try {
-      co_return co_await run_with(co_await reach(backend_, files_, record_.boot.value(), 60s), record_);
-    } catch (const Error& error) {
-      failure = error.what();
-    }
-    co_return co_await end("the restarted server could not adopt it: " + failure);
-  }
-
-  if (has_snapshots()) co_await backend_.destroy(files_);
-  const auto flaw = co_await snapshot_flaw();
-  if (record_.state == State::paused) {
-    if (flaw) co_await end("its paused processes were lost, because " + *flaw);
-  } else if (has_snapshots() && !flaw) {
-    co_await record_rest(State::paused, "the server stopped just as it had paused");
-  } else {
-    co_await end(record_.pausing ? "the server stopped in the middle of pausing it"
-                                 : "its process ended while no server was running");
-  }
-}
-
-Task<> Machine::abandon() {
-  const auto turn = co_await transitions_.lock();
-  abandoned_ = true;
-  co_await disconnect();
-}
-
-Task<> Machine::watch(std::shared_ptr<Machine> self, std::shared_ptr<Guest> guest, BootId boot) {
-  const Origin origin{self->record_.id, self->record_.owner, boot, [&] { self->last_used_ = Clock::now(); }};
-  co_await race(guest->until_closed(),
-                race(self->relay_limits(*guest), serve_streams(*guest, origin, self->services_.hooks)));
-  co_await self->recover();
-}
-
-Task<> Machine::relay_limits(Guest& guest) {
-  try {
-    while (true) {
-      const auto hit = co_await guest.call(wire::AwaitLimit{});
-      const auto record = record_;
-      co_await services_.database.write(
-          [&](store::Transaction& sql) { services_.hooks.on_limit(sql, record, hit.limit); });
-      // A guest must not be able to fill the log with these.
-      co_await sleep_for(5s);
-    }
-  } catch (const Error& error) {
-    if (!guest.failure()) log::warn("machine {} no longer reports its limits: {}", record_.id, error.what());
-  }
-  co_await forever();
-}
-
-Task<bool> Machine::sample_load() {
-  const auto guest = guest_;
-  if (!guest) co_return false;
-  const auto load = co_await within(30s, "asking for the machine's load", guest->call(wire::GetLoad{}));
-  if (guest != guest_) co_return false;
-
-  const LoadSample sample{Clock::now(),
-                          std::chrono::microseconds(std::clamp<std::int64_t>(load.cpu_microseconds, 0, 1LL << 52))};
-  const auto earlier = std::exchange(load_, sample);
-  if (!earlier) co_return false;
-  busy_ = sample.used - earlier->used > (sample.time - earlier->time) / 10;
-  if (busy_) last_used_ = sample.time;
-  co_return true;
 }
 
 }  // namespace roost::machine

@@ -17,6 +17,7 @@ struct Services {
   fs::path folder;
   store::Database& database;
   image::Volumes& volumes;
+  Checkpoints& checkpoints;
   const Launcher& launcher;
   Capacity& capacity;
   const Hooks& hooks;
@@ -67,9 +68,7 @@ class Machine : public std::enable_shared_from_this<Machine> {
   void set_waiting(bool is_waiting);
 
   /// What the host adds to the environment of a command in that boot.
-  Environment environment(const BootId& boot) const {
-    return services_.hooks.environment({record_.id, record_.owner, boot});
-  }
+  Environment environment(const BootId& boot) const;
 
   /// Wakes or starts it. Throws `busy` or `no_space` if the host has no room.
   Task<Access> use(Patience patience = Patience::some);
@@ -89,6 +88,15 @@ class Machine : public std::enable_shared_from_this<Machine> {
   Task<> stop(std::string reason);
   Task<> stop_if_paused(std::string reason);
   Task<> remove(std::string reason);
+
+  /// A copy of it as it is, with its processes if the backend can keep them. It goes on afterwards.
+  Task<Checkpoint> checkpoint(std::string holder, std::string name);
+
+  /// Ends its processes, and starts it from one of its checkpoints.
+  Task<> restore(CheckpointId checkpoint);
+
+  /// What went wrong with its image's start or ready command at its last start.
+  const std::optional<std::string>& startup_failure() const { return startup_failure_; }
 
   /// Stops it, and lets `dispose` take its memory disk away before it can start again.
   Task<> give_up_memory(std::string reason, std::function<Task<>(fs::path disk)> dispose);
@@ -113,6 +121,10 @@ class Machine : public std::enable_shared_from_this<Machine> {
     std::chrono::microseconds used;
   };
 
+  /// For requests that write out all that the guest has cached.
+  static constexpr Duration sync_patience = 120s;
+
+  Origin origin_in(const BootId& boot) const;
   bool is_held() const { return holds_ > 0 || (commands_ > 0 && !is_waiting_); }
   bool has_snapshots() const { return backend_.info().capabilities.frees_ram_when_paused; }
   SealTerms seal_terms(std::string platform) const;
@@ -123,6 +135,11 @@ class Machine : public std::enable_shared_from_this<Machine> {
   Task<> resume();
   Task<> start();
   Task<> run_with(std::shared_ptr<Guest> guest, Record next);
+  Task<> copy_into(Checkpoint& checkpoint, Files target);
+  Task<> copy_running(Files target, Task<> copy_files);
+  Task<> choose_source(const Checkpoint& checkpoint);
+  Task<std::shared_ptr<Guest>> start_from_source(Record& next);
+  Task<> lay_out(Files source, bool moves, bool with_processes);
   Task<> pause(std::string reason);
   Task<> shut_down(std::string reason);
   Task<> end(std::string reason);
@@ -134,6 +151,7 @@ class Machine : public std::enable_shared_from_this<Machine> {
   Task<> save(Record record, bool announce);
 
   static Task<> watch(std::shared_ptr<Machine> self, std::shared_ptr<Guest> guest, BootId boot);
+  static Task<> start_up(std::shared_ptr<Machine> self, Access access);
   Task<> relay_limits(Guest& guest);
 
   Services& services_;
@@ -148,6 +166,8 @@ class Machine : public std::enable_shared_from_this<Machine> {
   bool abandoned_ = false;
   bool waking_ = false;
   bool paused_on_request_ = false;
+  int starting_up_ = 0;
+  std::optional<std::string> startup_failure_;
   std::string last_end_;  ///< Why the last boot ended.
 
   int holds_ = 0;

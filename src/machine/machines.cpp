@@ -1,5 +1,7 @@
 #include "machine/machines.hpp"
 
+#include "base/digest.hpp"
+
 namespace roost::machine {
 namespace {
 
@@ -12,6 +14,13 @@ Task<> say_farewell(std::shared_ptr<Machine> machine, Machines::Farewell farewel
   co_await machine->abandon();
 }
 
+constexpr std::string_view image_key_prefix = "image:";
+
+/// What holds the checkpoint of an image's running state.
+std::string key_of(const image::Image& image) {
+  return std::string(image_key_prefix) + sha256(image.root.sha256 + encode(image.config));
+}
+
 }  // namespace
 
 Machines::Machines(const Parts& parts, const Policy& policy, const Hooks& hooks)
@@ -20,6 +29,7 @@ Machines::Machines(const Parts& parts, const Policy& policy, const Hooks& hooks)
 }
 
 Task<> Machines::open() {
+  co_await checkpoints_.open();
   for (auto& record : co_await parts_.database.write(claim_records)) add(std::move(record));
   for (const auto& [id, machine] : machines_) background_.spawn(recover(machine));
   housekeeping_.spawn(housekeeper_.run());
@@ -35,13 +45,46 @@ Task<Record> Machines::prepare(UserId owner, Spec spec) {
   spec.validate();
   const auto image = parts_.images.find_image(spec.image);
   if (!image) fail(ErrorKind::invalid, "there is no image '{}'; `roost image ls` lists them", spec.image);
-  co_await parts_.volumes.resolve(owner, spec.volumes);
-  capacity_.require_room(spec);
+  co_return co_await prepare(std::move(owner), std::move(spec), *image);
+}
 
+Task<Record> Machines::prepare(UserId owner, Spec spec, image::Image image) {
+  co_await parts_.volumes.resolve(owner, spec.volumes);
+  auto record = new_record(owner, spec, image.root);
+  record.outfit = {image.config};
+  if (!image.config.start || spec.cold) co_return record;
+  for (const auto& kept : co_await checkpoints_.held_by(owner, key_of(image))) {
+    const auto shape = [](const Spec& one) { return std::tuple(one.cpus, one.ram, one.disk); };
+    if (kept.backend == record.backend && shape(kept.spec) == shape(spec)) record.source = kept.id;
+  }
+  co_return record;
+}
+
+Record Machines::new_record(const UserId& owner, const Spec& spec, const image::Digest& base) const {
+  spec.validate();
+  capacity_.require_room(spec);
   const auto time = now();
-  Record record{MachineId::generate(), owner, parts_.backends.chosen().backend, spec, image->root, time};
+  Record record{MachineId::generate(), owner, backend(), spec, base, time};
   record.changed_at = time;
   if (spec.disposable) record.expires_at = time + spec.lifetime.value_or(policy_.lifetime);
+  return record;
+}
+
+Task<Record> Machines::prepare_fork(std::shared_ptr<Machine> parent, std::optional<CheckpointId> checkpoint) {
+  const auto original = parent->record();
+  auto record = new_record(original.owner, original.spec, original.base);
+  // A disk that a VM wrote must never be mounted by the host, as a container's is.
+  record.backend = original.backend;
+  record.outfit = original.outfit;
+  std::optional<Checkpoint> source;
+  if (!checkpoint) source = co_await parent->checkpoint(std::string(for_one_start), "");
+  if (checkpoint) source = co_await checkpoints_.find(*checkpoint);
+  if (!source || source->machine != original.id || (checkpoint && source->holder != original.id.str())) {
+    fail(ErrorKind::not_found, "machine {0} has no such checkpoint; `roost machine checkpoints {0}` lists them",
+         original.id);
+  }
+  record.source = source->id;
+  record.base = source->base;
   co_return record;
 }
 
@@ -51,8 +94,65 @@ void Machines::insert(store::Transaction& sql, const Record& record) {
 }
 
 Task<std::shared_ptr<Machine>> Machines::create(UserId owner, Spec spec) {
-  const auto record = co_await prepare(std::move(owner), std::move(spec));
-  co_await parts_.database.write([&](store::Transaction& sql) { insert(sql, record); });
+  co_return co_await launch(co_await prepare(std::move(owner), std::move(spec)));
+}
+
+Task<std::shared_ptr<Machine>> Machines::create(UserId owner, Spec spec, image::Image image, Preparation preparation) {
+  co_return co_await launch(co_await prepare(std::move(owner), std::move(spec), std::move(image)), preparation);
+}
+
+Task<> Machines::keep_running_state(UserId owner, Spec spec, image::Image image, Preparation preparation) {
+  spec.memory = MemoryAccess::none;
+  auto record = co_await prepare(owner, spec, image);
+  record.source.reset();
+  const auto keep = [&]() -> Task<> {
+    const auto machine = co_await launch(record, preparation);
+    if (const auto& failure = machine->startup_failure()) fail(ErrorKind::invalid, "{}", *failure);
+    if (!machine->info().capabilities.frees_ram_when_paused) co_return;
+    const auto older = co_await checkpoints_.held_by(owner, key_of(image));
+    co_await machine->checkpoint(key_of(image), image.name);
+    co_await parts_.database.write([&](store::Transaction& sql) {
+      for (const auto& one : older) Checkpoints::release(sql, one.id);
+    });
+  };
+  const auto remove = [&]() -> Task<> {
+    if (const auto machine = find(owner, record.id)) co_await machine->remove("its image is built");
+  };
+  co_await finally(keep(), remove());
+}
+
+Task<std::set<std::string>> Machines::needed_blobs() {
+  std::set<std::string> image_keys;
+  for (const auto& image : co_await offload([&] { return parts_.images.images(); })) image_keys.insert(key_of(image));
+  for (const auto& one : co_await checkpoints_.all()) {
+    // One whose machine still exists belongs to a build that has yet to name its image.
+    const bool is_of_gone_image = one.holder.starts_with(image_key_prefix) && !image_keys.contains(one.holder);
+    if (!is_of_gone_image || machines_.contains(one.machine)) continue;
+    co_await parts_.database.write([&](store::Transaction& sql) { Checkpoints::release(sql, one.id); });
+  }
+  co_await checkpoints_.sweep();
+
+  std::set<std::string> needed;
+  const auto add_all = [&](const std::vector<image::Digest>& digests) {
+    for (const auto& digest : digests) needed.insert(digest.sha256);
+  };
+  for (const auto& one : co_await checkpoints_.all()) {
+    add_all({one.base});
+    if (one.processes) add_all(one.processes->volumes);
+  }
+  for (const auto& [id, machine] : machines_) {
+    if (machine->record().state == State::removed) continue;
+    add_all({machine->record().base});
+    add_all(machine->record().volumes);
+  }
+  co_return needed;
+}
+
+Task<std::shared_ptr<Machine>> Machines::launch(Record record, Preparation preparation) {
+  co_await parts_.database.write([&](store::Transaction& sql) {
+    insert(sql, record);
+    if (preparation) preparation(sql, record);
+  });
 
   const auto machine = machines_.at(record.id);
   std::exception_ptr failure;

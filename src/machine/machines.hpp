@@ -10,6 +10,7 @@ class Machines {
  public:
   struct Parts {
     fs::path folder;
+    fs::path checkpoints_folder;
     store::Database& database;
     const image::ImageStore& images;
     const image::ImageStore& cache;
@@ -25,13 +26,13 @@ class Machines {
   /// Makes a machine and starts it. If it cannot start, nothing is left of it.
   Task<std::shared_ptr<Machine>> create(UserId owner, Spec spec);
 
-  /// The same, from an image that need not have a name yet. `prepare` writes what it needs beside the machine's row.
+  /// The same, from an image that need not have a name yet. `preparation` writes beside the machine's row.
   using Preparation = std::function<void(store::Transaction&, const Record&)>;
-  Task<std::shared_ptr<Machine>> create(UserId owner, Spec spec, image::Image image, Preparation prepare = {});
+  Task<std::shared_ptr<Machine>> create(UserId owner, Spec spec, image::Image image, Preparation preparation = {});
 
   /// Runs the image's start and ready commands in a machine like `spec`, and keeps its running state for the owner's
   /// later ones of that size. It throws what they printed if they fail, and leaves no machine.
-  Task<> keep_running_state(UserId owner, Spec spec, image::Image image, Preparation prepare = {});
+  Task<> keep_running_state(UserId owner, Spec spec, image::Image image, Preparation preparation = {});
 
   /// The digests of the images and volumes that machines and checkpoints need.
   Task<std::set<std::string>> needed_blobs();
@@ -41,11 +42,21 @@ class Machines {
   Task<Record> prepare(UserId owner, Spec spec);
   void insert(store::Transaction& sql, const Record& record);
 
+  /// Like prepare(), for a fork of the machine as it is now, or of one of its checkpoints.
+  Task<Record> prepare_fork(std::shared_ptr<Machine> parent, std::optional<CheckpointId> checkpoint);
+
+  /// Inserts a prepared machine and starts it. If it cannot start, nothing is left of it.
+  Task<std::shared_ptr<Machine>> launch(Record record, Preparation preparation = {});
+
+  Checkpoints& checkpoints() { return checkpoints_; }
+
   /// Null if there is none, or it is someone else's.
   std::shared_ptr<Machine> find(const UserId& owner, const MachineId& id) const;
   std::shared_ptr<Machine> get(const UserId& owner, const MachineId& id) const;
   std::vector<MachineInfo> list(const UserId& owner) const;
 
+  /// The one that new machines run on.
+  std::string backend() const { return parts_.backends.chosen().backend; }
   const Capacity& capacity() const { return capacity_; }
 
   enum class Farewell { put_to_sleep, leave_running };
@@ -53,17 +64,21 @@ class Machines {
 
  private:
   void add(Record record);
+  Task<Record> prepare(UserId owner, Spec spec, image::Image image);
+  Record new_record(const UserId& owner, const Spec& spec, const image::Digest& base) const;
 
   Parts parts_;
   Policy policy_;
   const Hooks& hooks_;
   MachineMap machines_;
+  Checkpoints checkpoints_{parts_.database, parts_.checkpoints_folder};
   Launcher launcher_{parts_.images, parts_.cache};
   Capacity capacity_{machines_, policy_, parts_.folder};
   Housekeeper housekeeper_{machines_, capacity_, policy_};
   Scope housekeeping_;
   Scope background_;
-  Services services_{parts_.folder, parts_.database, parts_.volumes, launcher_, capacity_, hooks_, background_};
+  Services services_{parts_.folder, parts_.database, parts_.volumes, checkpoints_,
+                     launcher_,     capacity_,       hooks_,         background_};
 };
 
 }  // namespace roost::machine

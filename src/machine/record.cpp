@@ -3,7 +3,8 @@
 namespace roost::machine {
 
 store::Schema schema() {
-  return {"machine", {R"(
+  return {"machine",
+          {R"(
     CREATE TABLE machines (
       id TEXT PRIMARY KEY,
       owner_id TEXT NOT NULL REFERENCES users (id),
@@ -22,23 +23,36 @@ store::Schema schema() {
       platform TEXT NOT NULL DEFAULT '',
       isolation TEXT,
       epoch BIGINT NOT NULL DEFAULT 0);
+  )",
+           R"(
+    ALTER TABLE machines ADD COLUMN outfit TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE machines ADD COLUMN source TEXT;
+    ALTER TABLE machines ADD COLUMN ancestors TEXT NOT NULL DEFAULT '[]';
+    CREATE TABLE checkpoints (
+      id TEXT PRIMARY KEY,
+      owner_id TEXT NOT NULL REFERENCES users (id),
+      holder TEXT NOT NULL,
+      fields TEXT NOT NULL);
+    CREATE INDEX checkpoints_by_holder ON checkpoints (holder);
   )"}};
 }
 
 void insert_record(store::Transaction& sql, const Record& record) {
   sql.execute(
-      "INSERT INTO machines (id, owner_id, backend, spec, base, created_at, expires_at, state, changed_at)"
-      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "INSERT INTO machines (id, owner_id, backend, spec, base, created_at, expires_at, state, changed_at, outfit, "
+      "source)"
+      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       record.id, record.owner, record.backend, record.spec, record.base.sha256, record.created_at, record.expires_at,
-      record.state, record.changed_at);
+      record.state, record.changed_at, record.outfit, record.source);
 }
 
 void update_record(store::Transaction& sql, const Record& record) {
   const auto changed = sql.execute(
       "UPDATE machines SET state = ?, reason = ?, changed_at = ?, pausing = ?, generation = ?, boot = ?, volumes = ?,"
-      " platform = ?, isolation = ? WHERE id = ? AND epoch = ?",
+      " platform = ?, isolation = ?, spec = ?, base = ?, source = ?, ancestors = ? WHERE id = ? AND epoch = ?",
       record.state, record.reason, record.changed_at, record.pausing, record.generation, record.boot, record.volumes,
-      record.platform, record.isolation, record.id, record.epoch);
+      record.platform, record.isolation, record.spec, record.base.sha256, record.source, record.ancestors, record.id,
+      record.epoch);
   if (changed == 0) fail(ErrorKind::conflict, "another server has taken over machine {}", record.id);
 }
 
@@ -50,11 +64,12 @@ std::vector<Record> claim_records(store::Transaction& sql) {
   std::vector<Record> records;
   for (const auto& row : sql.query(
            "UPDATE machines SET epoch = epoch + 1 RETURNING id, owner_id, backend, spec, base, created_at,"
-           " expires_at, state, reason, changed_at, pausing, generation, boot, volumes, platform, isolation, epoch")) {
+           " expires_at, state, reason, changed_at, pausing, generation, boot, volumes, platform, isolation, epoch,"
+           " outfit, source, ancestors")) {
     auto& one = records.emplace_back();
     row.read(one.id, one.owner, one.backend, one.spec, one.base.sha256, one.created_at, one.expires_at, one.state,
              one.reason, one.changed_at, one.pausing, one.generation, one.boot, one.volumes, one.platform,
-             one.isolation, one.epoch);
+             one.isolation, one.epoch, one.outfit, one.source, one.ancestors);
   }
   return records;
 }

@@ -7,6 +7,20 @@
 
 namespace roost::machine {
 
+/// A boot, perhaps of another machine, whose processes live on in a copy.
+struct Ancestor {
+  MachineId machine;
+  BootId boot;
+};
+BOOST_DESCRIBE_STRUCT(Ancestor, (), (machine, boot))
+
+/// What its image and its project add to a machine.
+struct Outfit : image::Config {
+  std::optional<std::vector<std::string>> secrets;  ///< If given, it has stand-ins for these alone.
+  std::optional<ProjectId> project;
+};
+BOOST_DESCRIBE_STRUCT(Outfit, (image::Config), (secrets, project))
+
 /// A machine's row.
 struct Record {
   MachineId id;
@@ -16,6 +30,9 @@ struct Record {
   image::Digest base;  ///< Pinned for the machine's life: its disk is an overlay on exactly this.
   Time created_at;
   std::optional<Time> expires_at;
+
+  Outfit outfit;
+  std::optional<CheckpointId> source;  ///< Its next start is from this, in place of its own disk.
 
   State state = State::stopped;
   std::string reason;  ///< Why it is in that state.
@@ -30,6 +47,7 @@ struct Record {
   std::vector<image::Digest> volumes;
   std::string platform;  ///< The backend's fingerprint.
   std::optional<Isolation> isolation;
+  std::vector<Ancestor> ancestors;
 
   /// Raised by each server that takes the machine over. A write with an older one is refused.
   std::int64_t epoch = 0;

@@ -47,6 +47,13 @@ void Clones::add_to(machine::Hooks& hooks) {
   };
   hooks.at_rest = std::bind_front(&Clones::note_rest, this);
   hooks.before_removal = std::bind_front(&Clones::before_removal, this);
+  hooks.before_restore = [this](std::shared_ptr<machine::Machine> machine) -> Task<> {
+    if (!co_await rescue(machine)) co_await discard(machine, false, "it was restored");
+  };
+  hooks.adopt_memory = std::bind_front(&Clones::adopt, this);
+  hooks.is_memory_stale = [](Transaction& sql, const MachineId& machine) {
+    return sql.query_one("SELECT 1 FROM clones WHERE machine_id = ? AND is_stale = 1", machine).has_value();
+  };
 }
 
 void Clones::provision(wire::Provision& provision) {
@@ -118,6 +125,32 @@ Task<> Clones::seed(const machine::Record& record, const fs::path& disk) {
   co_await database_.write([&](Transaction& sql) {
     sql.execute("DELETE FROM clones WHERE machine_id = ?", record.id);
     sql.execute("INSERT INTO clones (machine_id, owner_id, state) VALUES (?, ?, ?)", record.id, record.owner, state);
+  });
+}
+
+/// The clone is of some earlier time, so it counts as both behind and not saved.
+Task<bool> Clones::adopt(machine::Record record, machine::Checkpoint checkpoint) {
+  auto& vault = vaults_.of(record.owner).vault;
+  if (!folders_of(record.spec).is_all()) {
+    const auto held = co_await vault.lease();
+    const auto view = view_of(vault, record.id);
+    std::error_code failure;
+    if (checkpoint.machine != record.id) {
+      co_await vault.advance([&](const Snapshot& snapshot) {
+        remove_tree(view);
+        fs::copy(view_of(vault, checkpoint.machine), view, fs::copy_options::recursive, failure);
+        return snapshot.commit;
+      });
+    }
+    if (failure || !fs::exists(view)) co_return false;
+  }
+  co_return co_await database_.write([&](Transaction& sql) {
+    // Forgetting marks checkpoints and clones in one transaction, so it finds one or the other.
+    const auto present = machine::Checkpoints::find(sql, checkpoint.id);
+    if (!present || !present->processes) return false;
+    sql.execute("DELETE FROM clones WHERE machine_id = ?", record.id);
+    sql.execute("INSERT INTO clones (machine_id, owner_id, state) VALUES (?, ?, ?)", record.id, record.owner, State());
+    return true;
   });
 }
 

@@ -72,6 +72,7 @@ class Clones {
   Task<> tell(MachineId machine, std::string type, Json fields);
 
   Task<> prepare(machine::Record record, fs::path disk);
+  Task<bool> adopt(machine::Record record, machine::Checkpoint checkpoint);
   Task<> seed(const machine::Record& record, const fs::path& disk);
   Task<bool> save_until_still(std::shared_ptr<machine::Machine> machine, int passes);
   Task<bool> save_once(const machine::Record& record, const machine::Access& link, State& state);

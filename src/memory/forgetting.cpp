@@ -42,7 +42,7 @@ bool may_have_had(const machine::Machine& machine, const Findings& findings) {
 std::vector<std::string> beyond_reach(const std::vector<KeptWork>& kept) {
   std::vector<std::string> places{
       "the transcripts of sessions, and the files that were sent to them (`roost rm`)",
-      "machines' root disks and checkpoints, such as a harness's own record (`roost machine rm`)",
+      "the root disks of machines and checkpoints, such as a harness's own record (`roost machine rm`)",
       "files in /memory that git ignores, in a machine that was not stopped",
       "paraphrases, as in summaries; search for them, and forget those too",
       "clones, exports and backups that were made earlier",
@@ -131,6 +131,7 @@ Task<> Forgetter::erase(const UserId& owner, const Target& target, Forgetting& r
     for (const auto& row : sql.query("SELECT machine_id FROM clones WHERE owner_id = ?", owner)) {
       if (const auto id = row.get<MachineId>(0); !is_spared[id]) Clones::mark_stale(sql, id);
     }
+    machine::Checkpoints::strip_memory(sql, owner);
     identity::AuditLog::append(
         sql, owner, {.type = "memory", .decision = "erased", .detail = fmt::format("from {} commits", result.commits)});
   };
@@ -139,6 +140,7 @@ Task<> Forgetter::erase(const UserId& owner, const Target& target, Forgetting& r
   co_await shelf.vault.begin_epoch(rewrite, record);
   crash_point("forget.rewritten");
   co_await clones_.discard_stale(machines_);
+  co_await machines_.checkpoints().sweep();
 
   result.is_done = true;
   result.epoch = shelf.vault.standing().epoch;

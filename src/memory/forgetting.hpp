@@ -17,7 +17,7 @@ BOOST_DESCRIBE_STRUCT(Forgetting, (Findings), (is_done, epoch, machines, kept, u
 /// Erasing from a vault and from all that was made of it. The text is in no log, row or file meanwhile.
 class Forgetter {
  public:
-  Forgetter(Vaults& vaults, Clones& clones, const machine::Machines& machines)
+  Forgetter(Vaults& vaults, Clones& clones, machine::Machines& machines)
       : vaults_(vaults), clones_(clones), machines_(machines) {}
 
   /// What would go, once running machines have saved their work.
@@ -35,7 +35,7 @@ class Forgetter {
 
   Vaults& vaults_;
   Clones& clones_;
-  const machine::Machines& machines_;
+  machine::Machines& machines_;
   Mutex turn_;
 };
 

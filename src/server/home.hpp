@@ -21,6 +21,7 @@ class Home {
   fs::path log_file() const { return root_ / "server.log"; }
   fs::path lock_file() const { return root_ / "server.lock"; }
   fs::path address_file() const { return root_ / "server.json"; }
+  fs::path checkpoints_folder() const { return root_ / "checkpoints"; }
   fs::path machines_folder() const { return root_ / "machines"; }
   fs::path memory_folder() const { return root_ / "memory"; }
   fs::path objects_folder() const { return root_ / "objects"; }

@@ -18,6 +18,7 @@
 #include "memory/search/search.hpp"
 #include "memory/timeline/timeline.hpp"
 #include "project/images/builds.hpp"
+#include "project/projects.hpp"
 #include "server/gateway_setup.hpp"
 #include "server/logging.hpp"
 #include "server/storage.hpp"
@@ -87,14 +88,16 @@ class Server {
         notifier_(database_, secrets_, site_.app_url(), settings.presence_time, std::bind_front(&Server::post, this)),
         volumes_(database_, home.images()),
         log_(database_, objects_),
-        machines_({home.machines_folder(), database_, home.images(), cache_, volumes_, backends_}, settings, hooks_),
+        machines_(
+            {home.machines_folder(), home.checkpoints_folder(), database_, home.images(), cache_, volumes_, backends_},
+            settings, hooks_),
         gateway_({database_, secrets_, audit_, approvals_, ledger_, session::gateway_hooks(log_)},
                  gateway_setup(home, settings, listener.address.port)),
         vaults_({home.memory_folder(), database_, secrets_, storage_of(home, settings, gateway_.dialer()),
                  settings.memory_quota}),
         roster_(agent_services_, home.agents_file(), settings.agent),
-        sessions_({database_, log_, machines_, gateway_, approvals_, ledger_, attachments_, roster_, memory_,
-                   settings.output_quota}),
+        sessions_({database_, log_, machines_, gateway_, approvals_, ledger_, attachments_, roster_, memory_, projects_,
+                   github_, settings.output_quota}),
         previews_({database_, secrets_, machines_, site_, listener, tls}, settings),
         router_(accounts_, devices_, site_) {
     add_hooks();
@@ -119,6 +122,8 @@ class Server {
     api::add_command_routes(router_, machines_);
     api::add_file_routes(router_, machines_);
     api::add_image_routes(router_, home_.images(), volumes_, machines_);
+    api::add_checkpoint_routes(router_, machines_, gateway_.policies());
+    api::add_project_routes(router_, projects_);
     api::add_build_routes(router_, builds_);
     api::add_preview_routes(router_, previews_);
     api::add_desktop_routes(router_, machines_);
@@ -170,6 +175,7 @@ class Server {
                                          : gateway_.serve_egress(origin, request, std::move(stream));
                             });
     clones_.add_to(hooks_);
+    projects_.add_to(hooks_);
     approvals_.observe(std::bind_front(&session::Sessions::hear, &sessions_));
     approvals_.observe(std::bind_front(session::alert_to_approval, std::ref(notifier_)));
     log_.observe(std::bind_front(session::alert_to_event, std::ref(notifier_)));
@@ -204,6 +210,7 @@ class Server {
                                 notify::Notifier::schema(),
                                 project::ImageBuilds::schema(),
                                 project::GitHub::schema(),
+                                project::Projects::schema(),
                                 session::PullRequests::schema(),
                                 api::Previews::schema()});
     co_await accounts_.ensure_local_token(home_.token_file());
@@ -213,7 +220,9 @@ class Server {
     background_.spawn(audit_.run());
     background_.spawn(ledger_.run());
     co_await vaults_.open();
+    co_await projects_.open();
     co_await machines_.open();
+    timers_.spawn(projects_.run());
     timers_.spawn(clones_.discard_stale(machines_));
     co_await sessions_.open();
     timers_.spawn(schedules_.run());
@@ -284,6 +293,7 @@ class Server {
   project::Services project_services_{database_, home_.images(), cache_, volumes_, machines_, gateway_, secrets_};
   project::ImageBuilds builds_{project_services_};
   project::GitHub github_{project_services_};
+  project::Projects projects_{project_services_, github_};
   memory::Vaults vaults_;
   memory::Clones clones_{database_, vaults_, session::memory_hooks(log_)};
   memory::Forgetter forgetter_{vaults_, clones_, machines_};

@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "gateway/repository.hpp"
+#include "project/definition.hpp"
 #include "session/inbox.hpp"
 
 namespace roost::session {
@@ -31,8 +31,9 @@ using Entry = std::variant<NewEvent, OutputBytes>;
 struct Grants {
   std::optional<gateway::Repository> repository;
   std::optional<std::string> level;
+  std::optional<project::Terms> project;
 };
-BOOST_DESCRIBE_STRUCT(Grants, (), (repository, level))
+BOOST_DESCRIBE_STRUCT(Grants, (), (repository, level, project))
 
 /// What the user can change while a session lasts.
 struct Options {

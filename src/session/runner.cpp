@@ -3,6 +3,7 @@
 #include "base/log.hpp"
 #include "memory/clones.hpp"
 #include "project/checkout.hpp"
+#include "project/projects.hpp"
 #include "session/recollection.hpp"
 
 namespace roost::session {
@@ -22,9 +23,15 @@ NewEvent notice(const std::string& text) {
 
 }  // namespace
 
-void Services::insert_machine(Transaction& sql, const machine::Record& machine, const Grants& grants) const {
+void Services::insert_machine(Transaction& sql, machine::Record machine, const Grants& grants) const {
+  // A fork has all that already. Any other starts from its project's checkpoint, and not from its image's.
+  if (grants.project && !machine.outfit.project) {
+    grants.project->add_to(machine.outfit);
+    machine.source.reset();
+  }
   machines.insert(sql, machine);
   auto& policies = gateway.policies();
+  if (grants.project) grants.project->add_rules(policies, sql, machine);
   if (grants.repository) policies.grant_repository(sql, machine.owner, machine.id, *grants.repository);
   if (grants.level) policies.store_level(sql, machine.owner, machine.id, gateway::parse_level(*grants.level));
 }
@@ -252,8 +259,9 @@ std::shared_ptr<machine::Machine> Runner::machine() const {
 Task<std::optional<machine::Access>> Runner::wake_machine() {
   std::optional<machine::Access> access;
   const auto make_ready = [&]() -> Task<> {
+    co_await tell_of_setup();
     co_await wake_when_there_is_room(access);
-    co_await clone_if_missing();
+    co_await prepare_workspace();
     co_await deliver_files();
   };
   co_await race(make_ready(), until_cancelled());
@@ -279,13 +287,29 @@ Task<> Runner::wake_when_there_is_room(std::optional<machine::Access>& access) {
   }
 }
 
-Task<> Runner::clone_if_missing() {
+Task<> Runner::tell_of_setup() {
+  const auto& project = turn_.session.grants.project;
+  const auto current = machine();
+  if (!project || (current && current->record().generation > 0) || services_.projects.is_prepared(project->id))
+    co_return;
+  const auto text =
+      fmt::format("waiting for the setup of the project {0}; `roost project log {0}` follows it", project->name);
+  co_await write({notice(text)}, {});
+}
+
+Task<> Runner::prepare_workspace() {
   const auto& repository = turn_.session.grants.repository;
-  if (!repository || turn_.cloned_on == turn_.machine) co_return;
+  const auto& project = turn_.session.grants.project;
+  if ((!repository && !project) || turn_.cloned_on == turn_.machine) co_return;
   const auto current = machine();
   if (!current) fail(ErrorKind::gone, "the machine was removed");
-  co_await write({notice(fmt::format("cloning {} to the branch {}", repository->url, repository->branch))}, {});
-  co_await project::check_out(current, *repository);
+  const auto tell = [this](const std::string& text) { return write({notice(text)}, {}); };
+  if (repository) {
+    co_await tell(
+        fmt::format("{} {} to the branch {}", project ? "fetching" : "cloning", repository->url, repository->branch));
+    co_await project::check_out(current, *repository);
+  }
+  co_await services_.projects.catch_up(current, repository ? repository->base : std::nullopt, tell);
   co_await write({}, [&](Transaction& sql) {
     sql.execute("UPDATE sessions SET cloned_on = ? WHERE id = ?", turn_.machine, session_);
   });
@@ -303,7 +327,8 @@ Task<> Runner::replace_machine() {
   const auto record = co_await services_.machines.prepare(turn_.session.owner, turn_.session.machine_spec);
   std::vector<NewEvent> events;
   if (turn_.machine)
-    events = {notice(fmt::format("the session's machine is gone, so it has a new, empty one: {}", record.id))};
+    events = {notice(fmt::format("the session's machine is gone, so it has a new{} one: {}",
+                                 turn_.session.grants.project ? "" : ", empty", record.id))};
   co_await write(std::move(events), [&](Transaction& sql) {
     services_.insert_machine(sql, record, turn_.session.grants);
     sql.execute("UPDATE sessions SET machine_id = ? WHERE id = ?", record.id, session_);

@@ -5,6 +5,11 @@
 #include "memory/memory.hpp"
 #include "session/agent.hpp"
 
+namespace roost::project {
+class GitHub;
+class Projects;
+}  // namespace roost::project
+
 namespace roost::session {
 
 /// What all sessions share.
@@ -18,9 +23,11 @@ struct Services {
   const Attachments& attachments;
   Agents& agents;
   const memory::Memory& memory;
+  project::Projects& projects;
+  project::GitHub& github;
   Bytes output_quota;
 
-  void insert_machine(store::Transaction& sql, const machine::Record& machine, const Grants& grants) const;
+  void insert_machine(store::Transaction& sql, machine::Record machine, const Grants& grants) const;
 };
 
 /// Hands one session's messages to its agent: each once, in order.
@@ -74,7 +81,8 @@ class Runner final : private Turn {
   Task<> try_commit(const std::vector<Entry>& entries, const Json& state, const store::Work& also);
   Task<> write(std::vector<NewEvent> events, store::Work also);
   Task<> replace_machine();
-  Task<> clone_if_missing();
+  Task<> prepare_workspace();
+  Task<> tell_of_setup();
   Task<> deliver_files();
   Task<> wake_when_there_is_room(std::optional<machine::Access>& access);
 

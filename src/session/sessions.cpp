@@ -1,6 +1,5 @@
 #include "session/sessions.hpp"
 
-#include "base/digest.hpp"
 #include "session/news.hpp"
 
 namespace roost::session {
@@ -16,34 +15,6 @@ const std::string select_sessions = R"(
 
 [[noreturn]] void no_such_session(const SessionId& id) {
   fail(ErrorKind::not_found, "there is no session {}; `roost ls` lists them", id);
-}
-
-std::optional<NewSession> find_repeat(Transaction& sql, const UserId& owner, const IdempotencyKey& key,
-                                      const std::string& hash) {
-  const auto row = sql.query_one(
-      "SELECT request_hash, id, machine_id, agent FROM sessions WHERE owner_id = ? AND idempotency_key = ?", owner,
-      key);
-  if (!row) return std::nullopt;
-  require_same_request(*row, hash);
-  return NewSession{row->get<SessionId>(1), row->get<std::optional<MachineId>>(2), row->get<std::string>(3)};
-}
-
-/// Without the fields that were not given, so that a field which a release adds does not change it.
-std::string hash_of(const SessionRequest& request) {
-  auto fields = to_json(request).as_object();
-  if (request.machine.memory == machine::Spec().memory && request.machine.memory_folders.empty()) {
-    for (const char* name : {"memory_folders", "memory"}) fields["machine"].as_object().erase(name);
-  }
-  // Erasing moves the last field into the gap, so the order in which the released ones go is part of the hash.
-  JsonObject released;
-  for (const char* name : {"agent", "machine", "repo", "repo_secret", "egress"}) released[name] = fields[name];
-  for (const char* name : {"repo", "repo_secret", "egress"}) {
-    if (released[name].is_null()) released.erase(name);
-  }
-  for (const auto& field : fields) {
-    if (!field.value().is_null()) released.emplace(field.key(), field.value());
-  }
-  return sha256(json_text(released));
 }
 
 }  // namespace
@@ -77,56 +48,6 @@ Task<> Sessions::run(SessionId id, std::shared_ptr<Active> active) {
   active_.erase(id);
 }
 
-Task<NewSession> Sessions::create(identity::Caller caller, SessionRequest request, IdempotencyKey key) {
-  const auto& owner = caller.user;
-  if (request.agent.empty()) request.agent = services_.agents.usual();
-  const auto hash = hash_of(request);
-  // First, so that a repeat gets its reply even when a new request would be refused.
-  const auto repeat =
-      co_await services_.database.read([&](Transaction& sql) { return find_repeat(sql, owner, key, hash); });
-  if (repeat) co_return *repeat;
-
-  const auto id = SessionId::generate();
-  const Facts facts{id, owner, request.agent, {}, request.machine, grants_for(caller, id, request)};
-  co_return co_await insert(facts, static_cast<const Options&>(request), request.needs_machine.value_or(false), key,
-                            hash);
-}
-
-Task<NewSession> Sessions::create_child(Facts parent, Options options, std::string key) {
-  auto child = std::move(parent);
-  child.parent = std::exchange(child.id, SessionId::generate());
-  child.machine_spec.disposable = true;
-  if (child.grants.repository) child.grants.repository->branch = "roost/" + child.id.str();
-  return insert(std::move(child), std::move(options), false, std::move(key), "");
-}
-
-Task<NewSession> Sessions::insert(Facts facts, Options options, bool needs_machine, IdempotencyKey key,
-                                  std::string hash) {
-  const auto& owner = facts.owner;
-  const auto agent = services_.agents.find(facts.agent);
-  co_await agent->check_options(owner, options);
-  // A machine that is made later is checked now, without what its agent has yet to install.
-  const auto plain = facts.machine_spec;
-  const bool has_machine = co_await agent->equip(owner, facts.machine_spec, needs_machine);
-  auto checked = facts.machine_spec;
-  checked.validate();
-  if (!has_machine) checked.volumes = plain.volumes;
-  const auto machine = co_await services_.machines.prepare(owner, checked);
-
-  co_return co_await services_.database.write([&](Transaction& sql) {
-    if (const auto raced = find_repeat(sql, owner, key, hash)) return *raced;
-    const NewSession session{facts.id, has_machine ? std::optional(machine.id) : std::nullopt, facts.agent};
-    if (has_machine) services_.insert_machine(sql, machine, facts.grants);
-    sql.execute(
-        "INSERT INTO sessions (id, owner_id, agent, machine_id, machine_spec, grants, options, parent_id,"
-        " idempotency_key, request_hash, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        session.id, owner, facts.agent, session.machine, facts.machine_spec, facts.grants, options, facts.parent, key,
-        hash, machine.created_at, machine.created_at);
-    sql.after_commit([this] { services_.log.milestones().advance(); });
-    return session;
-  });
-}
-
 Task<SessionInfo> Sessions::change(UserId owner, SessionId id, Options options) {
   const auto old = co_await get(owner, id);
   if (!options.model) options.model = old.model;
@@ -139,25 +60,6 @@ Task<SessionInfo> Sessions::change(UserId owner, SessionId id, Options options) 
     services_.log.append(sql, id, std::nullopt, {"session.changed", to_json(options)});
   });
   co_return co_await get(owner, id);
-}
-
-Grants Sessions::grants_for(const identity::Caller& caller, const SessionId& id, const SessionRequest& request) const {
-  Grants grants{.level = request.egress};
-  if (request.egress) gateway::parse_level(*request.egress);
-  if (request.repo_secret && !request.repo) fail(ErrorKind::invalid, "repo_secret needs repo");
-  if (!request.repo) return grants;
-
-  auto& repository = grants.repository.emplace(gateway::Repository::parse(*request.repo));
-  repository.secret = request.repo_secret;
-  repository.branch = "roost/" + id.str();
-  repository.reaches_private = caller.role == identity::Role::administrator;
-  const auto bound = services_.gateway.credentials().bound_to(caller.user, repository.destination());
-  if (repository.secret &&
-      std::ranges::none_of(bound, [&](const auto& one) { return one->info.name == repository.secret; })) {
-    fail(ErrorKind::invalid, "no secret '{}' is bound to {}; `roost secret ls` lists them",
-         printable(*repository.secret, 70), to_string(repository.destination()));
-  }
-  return grants;
 }
 
 Task<> Sessions::check(UserId owner, SessionId id, std::string text) const {
@@ -288,6 +190,7 @@ SessionInfo Sessions::describe(const UserId& owner, const store::Row& row) const
     info.repo = grants.repository->url;
     info.branch = grants.repository->branch;
   }
+  if (grants.project) info.project = grants.project->name;
   if (turns > 0 && !info.last_status) info.state = Activity::working;
   if (info.machine) {
     const auto machine = machine_of(owner, info);

@@ -11,8 +11,11 @@ struct SessionRequest : Options {
   std::optional<std::string> repo_secret;
   std::optional<std::string> egress;  ///< The level of its machines.
   std::optional<bool> needs_machine;  ///< At once, to copy files into, though its agent may need none yet.
+  std::optional<std::string> project;
+  std::optional<std::string> branch;  ///< Of the repository, to start from.
 };
-BOOST_DESCRIBE_STRUCT(SessionRequest, (Options), (agent, machine, repo, repo_secret, egress, needs_machine))
+BOOST_DESCRIBE_STRUCT(SessionRequest, (Options),
+                      (agent, machine, repo, repo_secret, egress, needs_machine, project, branch))
 
 struct NewSession {
   SessionId id;
@@ -28,6 +31,7 @@ struct SessionInfo : NewSession, Options {
   std::string title;                ///< The start of its first message.
   std::optional<std::string> repo;
   std::optional<std::string> branch;
+  std::optional<std::string> project;
   Activity state = Activity::idle;
   std::optional<TurnStatus> last_status;
   std::optional<machine::State> machine_state;
@@ -36,7 +40,7 @@ struct SessionInfo : NewSession, Options {
   Time updated_at;
 };
 BOOST_DESCRIBE_STRUCT(SessionInfo, (NewSession, Options),
-                      (parent, title, repo, branch, state, last_status, machine_state, last_seq, created_at,
+                      (parent, title, repo, branch, project, state, last_status, machine_state, last_seq, created_at,
                        updated_at))
 
 struct Workplace {
@@ -65,6 +69,9 @@ class Sessions {
 
   /// For a sub-task: like its parent, but with a disposable machine and a branch of its own.
   Task<NewSession> create_child(Facts parent, Options options, std::string key);
+
+  /// A new session like this one, with an empty log and a branch of its own, on a fork of its machine.
+  Task<NewSession> fork(UserId owner, SessionId id, std::optional<CheckpointId> checkpoint, IdempotencyKey key);
 
   /// Options that are not given stay as they are.
   Task<SessionInfo> change(UserId owner, SessionId id, Options options);
@@ -101,7 +108,11 @@ class Sessions {
   };
 
   Task<NewSession> insert(Facts facts, Options options, bool needs_machine, IdempotencyKey key, std::string hash);
-  Grants grants_for(const identity::Caller& caller, const SessionId& id, const SessionRequest& request) const;
+  NewSession insert_row(store::Transaction& sql, const Facts& facts, const Options& options,
+                        const std::optional<machine::Record>& machine, const IdempotencyKey& key,
+                        const std::string& hash);
+  Task<Grants> grants_for(identity::Caller caller, SessionId id, SessionRequest request) const;
+  void fill_from_project(const UserId& owner, SessionRequest& request) const;
   SessionInfo describe(const UserId& owner, const store::Row& row) const;
   std::vector<SessionInfo> describe(const UserId& owner, const std::vector<store::Row>& rows) const;
   std::shared_ptr<machine::Machine> machine_of(const UserId& owner, const SessionInfo& session) const;

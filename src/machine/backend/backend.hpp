@@ -70,6 +70,10 @@ class Backend {
   /// if the backend frees RAM when paused.
   virtual Task<> save(Files files) = 0;
 
+  /// Halts it, writes its devices' state to `state`, runs `meanwhile`, and lets it go on with its channel open. It is
+  /// called only where save() is.
+  virtual Task<> hold_still(Files files, fs::path state, Task<> meanwhile) = 0;
+
   virtual Task<std::unique_ptr<ByteStream>> connect(Files files) = 0;
   virtual bool is_alive(const Files& files) const = 0;
 

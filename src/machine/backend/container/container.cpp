@@ -59,6 +59,9 @@ class ContainerBackend final : public Backend {
   Task<> restore(Plan /*plan*/, Files /*source*/) override {
     fail(ErrorKind::internal, "a container has no snapshots");
   }
+  Task<> hold_still(Files /*files*/, fs::path /*state*/, Task<> /*meanwhile*/) override {
+    fail(ErrorKind::internal, "a container has no snapshots");
+  }
   Task<> save(Files /*files*/) override { fail(ErrorKind::internal, "a container has no snapshots"); }
 
   Task<std::unique_ptr<ByteStream>> connect(Files files) override {

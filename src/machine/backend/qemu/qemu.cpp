@@ -83,9 +83,21 @@ class QemuBackend final : public Backend {
   }
 
   Task<> save(Files files) override {
-    const auto state = co_await within(60s, "saving the machine", dump(files));
+    Qmp qmp(control_path(files));
+    const auto state = co_await within(60s, "saving the machine", dump(qmp));
+    co_await within(60s, "saving the machine", quit(qmp));
     co_await supervisor_.end(files, 5s);
     co_await offload([&] { write_file(files.device_state(), state); });
+  }
+
+  Task<> hold_still(Files files, fs::path state, Task<> meanwhile) override {
+    Qmp qmp(control_path(files));
+    const auto copy = [&]() -> Task<> {
+      const auto bytes = co_await within(60s, "saving the machine", dump(qmp));
+      co_await std::move(meanwhile);
+      co_await offload([&] { write_file(state, bytes); });
+    };
+    co_await finally(copy(), within(60s, "letting the machine go on", go_on(qmp)));
   }
 
   Task<std::unique_ptr<ByteStream>> connect(Files files) override {
@@ -128,8 +140,7 @@ class QemuBackend final : public Backend {
     co_await qmp.execute("cont");
   }
 
-  static Task<std::string> dump(Files files) {
-    Qmp qmp(control_path(files));
+  static Task<std::string> dump(Qmp& qmp) {
     auto [ours, theirs] = make_socket_pair();
     FdStream outgoing(std::move(ours));
     const JsonObject unthrottled{{"max-bandwidth", std::int64_t{1} << 40}};
@@ -144,13 +155,28 @@ class QemuBackend final : public Backend {
     co_await qmp.execute("migrate", target);
     auto state = co_await read_all(outgoing, mebibytes(64));
     co_await qmp.until_migrated();
+    co_return state;
+  }
+
+  static Task<> go_on(Qmp& qmp) {
+    // QEMU says that a migration is complete a moment before it accepts this.
+    for (int tries = 1;; ++tries) {
+      try {
+        co_return co_await qmp.execute("cont");
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::internal || tries == 200) throw;
+      }
+      co_await sleep_for(10ms);
+    }
+  }
+
+  static Task<> quit(Qmp& qmp) {
     try {
       co_await qmp.execute("quit");
     } catch (const Error& error) {
       // It may exit before it answers.
       if (error.kind() != ErrorKind::disconnected) throw;
     }
-    co_return state;
   }
 
   Isolation isolation_;
