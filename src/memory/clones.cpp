@@ -22,6 +22,12 @@ constexpr const char* guest_command =
 #include "memory.sh.inc"
     ;
 
+// A clone from a checkpoint has the name and the session of the machine that was copied.
+constexpr const char* author_script = R"sh(
+  cd /memory && git config user.name "$1" && mkdir -p .git/hooks && umask 077 &&
+    printf %s "$2" >.git/hooks/prepare-commit-msg && chmod 700 .git/hooks/prepare-commit-msg
+)sh";
+
 Task<std::int64_t> writes_of(machine::Guest& guest) {
   co_return (co_await within(patience, "writing /memory", guest.call(wire::SyncMemory{}))).count;
 }
@@ -216,6 +222,12 @@ Task<> Clones::catch_up(std::shared_ptr<machine::Machine> machine) {
     auto state = co_await load(record.id);
     if (!state || !co_await is_behind(record, *state)) co_return;
     const auto link = machine->link();
+    if (link && state->has.empty() && record.spec.memory == MemoryAccess::read_write) {
+      const auto author =
+          co_await database_.read([&](Transaction& sql) { return sessions_.author_of(sql, record.id); });
+      const std::vector arguments{printable(author.name, 100), commit_hook(author)};
+      co_await within(patience, "naming the author", machine::run_script(link->guest, author_script, arguments));
+    }
     state->has = vaults_.of(record.owner).vault.tip().str();
     if (link && (co_await run_sync(*link, "fetch")).code == 0) co_await store(record.id, *state);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is behind until the next time

@@ -48,12 +48,7 @@ void finish_clone(const fs::path& clone, const machine::Spec& spec, const Author
   remove_tree(clone / ".git/logs");
   if (author.session) {
     fs::create_directory(clone / ".git/hooks");
-    write_file(
-        clone / ".git/hooks/prepare-commit-msg",
-        fmt::format(
-            "#!/bin/sh\nexec git interpret-trailers --in-place --if-exists doNothing --trailer 'Session: {}' \"$1\"\n",
-            *author.session),
-        0700);
+    write_file(clone / ".git/hooks/prepare-commit-msg", commit_hook(author), 0700);
   }
   std::error_code is_a_file;
   for (const auto& folder : spec.memory_folders) fs::create_directories(clone / folder, is_a_file);
@@ -75,6 +70,13 @@ void finish_clone(const fs::path& clone, const machine::Spec& spec, const Author
 }
 
 }  // namespace
+
+std::string commit_hook(const Author& author) {
+  if (!author.session) return "#!/bin/sh\n";
+  return fmt::format(
+      "#!/bin/sh\nexec git interpret-trailers --in-place --if-exists doNothing --trailer 'Session: {}' \"$1\"\n",
+      *author.session);
+}
 
 Task<> make_seed(Vault& vault, fs::path source, machine::Spec spec, Author author, fs::path disk) {
   auto scratch = co_await offload([&] { return ScratchFolder(vault.scratch_folder()); });

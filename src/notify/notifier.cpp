@@ -63,12 +63,12 @@ Task<TargetInfo> Notifier::add(identity::Caller caller, TargetRequest request) {
   const TargetInfo info{.id = TargetId::generate(),
                         .way = request.way,
                         .host = url.authority,
-                        .device = request.way == Way::push ? caller.device : std::nullopt,
+                        .device = caller.device,
                         .created_at = now()};
   const auto hash = to_hex(hmac_sha256(sealing_key_, request.url));
   co_await database_.write([&](Transaction& sql) {
-    sql.execute("DELETE FROM notice_targets WHERE owner_id = ? AND (address_hash = ? OR device_id = ?)", caller.user,
-                hash, info.device);
+    sql.execute("DELETE FROM notice_targets WHERE owner_id = ? AND (address_hash = ? OR (device_id = ? AND way = ?))",
+                caller.user, hash, request.way == Way::push ? info.device : std::nullopt, Way::push);
     sql.execute(
         "INSERT INTO notice_targets (id, owner_id, way, host, device_id, address_hash, sealed, reaches_private,"
         " created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",

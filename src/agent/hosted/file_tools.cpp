@@ -46,6 +46,16 @@ Task<Result> read_file(const Use& use) {
   co_return Result{page_of(bytes, use.input)};
 }
 
+Task<std::optional<std::string>> replaced_text(const Use& use) {
+  try {
+    co_return co_await download(use);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::too_large) co_return "[a file of over 32M]";
+    if (error.kind() != ErrorKind::not_found) throw;
+  }
+  co_return std::nullopt;
+}
+
 Task<Result> write_file(const Use& use) {
   const auto content = use.input["content"].text();
   Change change{.after = sha256(content)};
@@ -91,7 +101,8 @@ std::vector<Tool> file_tools() {
        .description = "Makes or replaces a file, and the folders that it is in.",
        .parameters = {path, {"content", "string", "All of its text", true}},
        .run = write_file,
-       .preview = [](Peek input) { return std::vector{diff_of(input, "", "content")}; }},
+       .preview = [](Peek input) { return std::vector{diff_of(input, "", "content")}; },
+       .replaced = replaced_text},
       {.name = "edit_file",
        .kind = "edit",
        .description = "Replaces one exact piece of a file's text.",

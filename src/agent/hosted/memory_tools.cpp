@@ -72,6 +72,14 @@ Task<bool> try_change(const Use& use, memory::Vault& vault, std::string path, co
   co_return is_as_read;
 }
 
+Task<std::optional<std::string>> replaced_text(const Use& use) {
+  const auto path = memory::path_in_vault(use.input["path"].text());
+  const auto reach = co_await begin_reading(use);
+  if (memory::path_fault(path) || !reach.folders.covers(path)) co_return std::nullopt;
+  auto& vault = use.services.memory.vaults.of(reach.owner).vault;
+  co_return co_await vault.read([&](const memory::Snapshot& snapshot) { return snapshot.read(path); });
+}
+
 Task<> change(const Use& use, Rewrite rewrite) {
   const auto path = memory::path_in_vault(use.input["path"].text());
   if (const auto fault = memory::path_fault(path)) throw Error(ErrorKind::invalid, *fault);
@@ -135,7 +143,8 @@ std::vector<Tool> writing_tools() {
                           "start another. Begin it with YAML front matter: id, type and aliases.",
            .parameters = {path, {"content", "string", "All of its text", true}},
            .run = write,
-           .preview = [](Peek input) { return std::vector{diff_of(input, "", "content")}; }},
+           .preview = [](Peek input) { return std::vector{diff_of(input, "", "content")}; },
+           .replaced = replaced_text},
           {.name = "memory_edit",
            .kind = "edit",
            .description = "Replaces one exact piece of a note of memory.",

@@ -65,6 +65,9 @@ struct Tool {
   /// When the turn is cancelled, ends what run() has set going.
   std::function<Task<>(const Use&)> abandon;
 
+  /// For a tool that writes a whole file: what that holds now, so that the person who is asked sees what would be lost.
+  std::function<Task<std::optional<std::string>>(const Use&)> replaced;
+
   Json schema;  ///< In place of `parameters`, for a tool that checks its input itself.
 
   model::ToolDescription describe() const;

@@ -110,7 +110,10 @@ Task<Result> Toolbox::perform(const Use& use) {
   const auto question = permission_for(use.action);
   const bool was_asked = journal_.standing.underway->approvals.contains(question.kind + " " + question.subject);
   if (was_asked || (!tool->is_exempt && use.progress().is_null() && (co_await turn_.options()).ask == true)) {
-    const auto answer = co_await use.ask(question);
+    if (!was_asked && tool->replaced) {
+      if (const auto old = co_await tool->replaced(use)) use.action.diffs.at(0).old_text = clip(*old, largest_field);
+    }
+    const auto answer = co_await use.ask(permission_for(use.action));
     if (answer.status != approval::Status::approved)
       co_return Result{"The user denied this, and it did not run.", ActionStatus::denied};
   }
