@@ -113,7 +113,7 @@ Task<> Outbound::Call::send(const Errand& errand, http::ClientRequest request) {
   record_->host = destination.host;
   record_->port = destination.port;
   record_->method = request.method;
-  record_->path = printable(http::unescape(url.prefix), 200);
+  if (!errand.has_secret_path) record_->path = printable(http::unescape(url.prefix), 200);
   record_->rule = decision.rule;
   if (decision.verdict != Verdict::allow) throw Error(ErrorKind::forbidden, decision.reason);
   scrubber_.emplace(outbound_.scrubber_for(errand, destination));

@@ -25,6 +25,7 @@ struct Errand {
   std::string secret;              ///< The name of the one that it is for, if any.
   std::optional<Chooser> chooser;  ///< Without it, the user gave the URL.
   bool is_repeatable = false;      ///< Then it may use a connection from an earlier call, which can fail.
+  bool has_secret_path = false;    ///< Then the audit log leaves that out.
 };
 
 struct Answer {

@@ -182,7 +182,9 @@ class Server {
   }
 
   Task<int> post(UserId owner, bool reaches_private, notify::Post post) {
-    co_return (co_await gateway_.outbound().fetch({owner, post.url, reaches_private}, post.request)).status;
+    const gateway::Errand errand{
+        .owner = owner, .url = post.url, .reaches_private = reaches_private, .has_secret_path = true};
+    co_return (co_await gateway_.outbound().fetch(errand, post.request)).status;
   }
 
   Task<http::Response> answer(http::Request& request) {
