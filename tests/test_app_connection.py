@@ -171,7 +171,25 @@ def test_opening_a_session_and_typing_each_wake_its_machine(phones, vm):
     expect(phone.text("Machine asleep")).to_be_visible()
     phone.fill({"Message": "e"})
     expect(phone.text("Machine awake")).to_be_visible()
+    vm.run("machine", "pause", machine)
+    expect(phone.text("Machine asleep")).to_be_visible()
+    phone.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(phone.text("Machine awake")).to_be_visible()
     assert said(vm, session) == ["true"]
+
+
+def test_a_proxys_own_error_counts_as_a_lost_connection(phone, quick):
+    session = quick.api("POST", "/sessions", {"agent": "shell"})["id"]
+    phone.go(f"/sessions/{session}")
+    expect(phone.page.get_by_label("Message")).to_be_visible()
+    phone.context.route("**/api/v1/**", lambda route: route.fulfill(status=404, body="no such backend"))
+    with phone.page.expect_response("**/overview"):
+        phone.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    with phone.page.expect_response("**/messages"):
+        phone.send("curl http://a.test")
+    phone.context.unroute_all()
+    phone.tap("Deny")
+    assert said(quick, session) == ["curl http://a.test"]
 
 
 def test_a_push_waits_while_the_session_is_open_and_a_tap_on_it_opens_the_card(phones, make_home, request):
@@ -209,6 +227,18 @@ def test_a_push_waits_while_the_session_is_open_and_a_tap_on_it_opens_the_card(p
     (worker,) = phone.context.service_workers
     shown = "registration.getNotifications().then((all) => all.map((one) => one.body))"
     assert wait_for(lambda: worker.evaluate(shown), "the notification") == [notice["text"]]
+    phone.context.set_offline(True)
+    phone.page.evaluate("""() => new Promise((done) => {
+        indexedDB.open("roost-state").onsuccess = ({ target: { result } }) => {
+          const values = result.transaction("values", "readwrite").objectStore("values");
+          values.put({ sessions: [], approvals: [] }, "overview").onsuccess = () => done(result.close());
+        };
+    })""")
+    phone.go("/")
+    phone.page.reload()
+    expect(phone.text("No tasks yet")).to_be_visible()
+    assert worker.evaluate(shown) == [notice["text"]], "an old overview knows nothing of it"
+    phone.context.set_offline(False)
     worker.evaluate("""registration.getNotifications().then(([notification]) => {
         const tap = new NotificationEvent("notificationclick", { notification });
         tap.waitUntil = (work) => work.catch(() => {});
@@ -222,9 +252,15 @@ def test_a_revoked_device_is_signed_out_at_once_and_keeps_nothing(phone, quick):
     phone.go(f"/sessions/{session}")
     wait_for(lambda: phone.saved(f"log:{session}"), "the transcript to be kept")
     assert phone.page.evaluate("document.cookie") == ""
+    phone.context.route("**/messages", lambda route: route.abort())
+    phone.send("echo unsent")
+    phone.page.evaluate("sessionStorage.setItem('note:a.md', 'a draft')")
     quick.run("device", "revoke", quick.json("device", "ls")["items"][0]["id"])
     expect(phone.page.get_by_role("heading", name="Pair with Roost")).to_be_visible()
     assert (phone.saved(f"log:{session}"), phone.saved("overview")) == (None, None)
+    assert phone.page.evaluate("sessionStorage.length") == 0
+    phone.pair().go(f"/sessions/{session}")
+    expect_transcript(phone, ["echo private"])
 
 
 def follow_a_turn(phone, roost):

@@ -43,6 +43,7 @@ def test_an_edit_keeps_line_ends_and_never_silently_undoes_an_agents(phone, quic
     phone.page.keyboard.type("Mine\n")
     write(quick, ANN, "\ufeffOne\r\nTheirs\r\n")
     phone.page.reload()
+    expect(phone.control("Discard it")).to_be_visible()
     phone.tap("Save")
     expect(phone.page.locator(".diff .removed")).to_contain_text("Theirs")
     assert "Theirs" in read(quick, ANN)

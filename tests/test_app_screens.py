@@ -20,10 +20,12 @@ from phone import DESKTOP
 from vaults import write
 
 LISTS = ["/", "/sessions", "/memory", "/memory/history", "/memory/timeline"] + [
-    f"/settings/{name}" for name in ("models", "secrets", "egress", "log", "schedules", "notifications", "devices")
+    f"/settings/{name}"
+    for name in ("models", "secrets", "egress", "log", "schedules", "notifications", "devices", "projects")
 ]
 FORMS = ["/new", "/settings", "/memory/edit", "/memory/forget"] + [
-    f"/settings/{name}" for name in ("model", "secret", "connect", "rule", "schedule", "invite")
+    f"/settings/{name}"
+    for name in ("model", "secret", "connect", "rule", "schedule", "invite", "project-form", "github")
 ]
 BEFORE = '''def total(items, discount=0):
     """The price of a cart, in cents."""
@@ -157,8 +159,17 @@ def test_screens_that_are_full(tour, offline, github, phones):
     roost.run("send", "--detach", planning, "And then update the changelog")
     roost.await_event(planning, "tool.started")
     roost.run("schedule", "add", fixed.id, "Run the tests, and tell me what fails", "--in", "1d")
+    roost.attempt("project", "add", "shop", "--repo", URL, "--setup", "echo Installing; npm ci")
+    roost.run("machine", "checkpoint", fixed.id, "--name", "Before the upgrade")
 
-    for route in [*LISTS, "/new", "/settings/schedule", "/memory?q=prices", f"/memory/edit?path={note}"]:
+    for route in [
+        *LISTS,
+        "/new",
+        "/settings/schedule",
+        "/settings/project?name=shop",
+        "/memory?q=prices",
+        f"/memory/edit?path={note}",
+    ]:
         tour.visit("full", route)
     tour.visit("full", f"/memory/note?path={note}", "main .rows")
     phone.tap("History")
@@ -174,6 +185,7 @@ def test_screens_that_are_full(tour, offline, github, phones):
     for tab, ready in (
         ("/files", ".pane .rows"),
         ("/files?path=/workspace/cart.py", "pre.card"),
+        ("/machine", ".pane .rows"),
         ("/changes", ".diff"),
     ):
         tour.visit("full", path + tab, ready)

@@ -23,12 +23,17 @@ def test_a_turn_shows_its_plan_tools_approvals_and_cost_and_can_be_stopped(phone
         chat = Chat(quick, model, ask=True)
         steps = [
             call("write_file", path="a.txt", content="one\n"),
+            call("write_file", path="a.txt", content="two\n"),
             call("ask_user", question="Which?", options=["Red", "Blue"]),
         ]
         chat.post("Go", *steps, call("shell", command="echo \u202egnp.exe; sleep 600"), "# Next\n\n**Done**")
         phone.go(f"/sessions/{chat.id}")
         expect(phone.page.locator(".approval .added")).to_contain_text("one")
         phone.tap("Allow once")
+        expect(phone.page.locator(".approval .removed")).to_contain_text("one")
+        phone.tap("Allow once")
+        expect(phone.control("Blue")).to_be_enabled()
+        expect(phone.control("Answer")).to_be_disabled()
         phone.tap("Blue")
         expect(phone.page.locator(".approval pre")).to_have_text("echo ‹U+202E›gnp.exe; sleep 600")
         phone.tap("Allow once")
@@ -37,7 +42,7 @@ def test_a_turn_shows_its_plan_tools_approvals_and_cost_and_can_be_stopped(phone
         phone.tap("Stop")
         expect(phone.page.locator(".markdown strong")).to_have_text("Done")
     assert "The user answered: Blue" in chat.results
-    expect(phone.page.locator(".header")).to_contain_text("$0.40")
+    expect(phone.page.locator(".header")).to_contain_text("$0.50")
     expect(phone.page.locator(".tool .diff")).to_have_count(0)
     phone.page.locator(".tool summary").first.click()
     expect(phone.page.locator(".tool .diff")).to_contain_text("a.txt")
@@ -145,8 +150,10 @@ def test_the_terminal_is_loaded_on_demand_has_its_keys_and_outlives_the_connecti
     keyboard.type("echo >> count; kept=4$((1+1)); echo $kept\n")
     phone.context.set_offline(False)
     expect(screen).to_contain_text("42")
+    keyboard.type("printf '\\e[6n'; read -rsd R; echo asked$((1+1))\n")
+    expect(screen).to_contain_text("asked2")
     phone.page.reload()
-    expect(screen).to_contain_text("42")
+    expect(screen).to_contain_text("asked2")
     keyboard.type("echo $kept$(wc -l < count); exit\n")
     expect(screen).to_contain_text("423")
     expect(phone.control("New shell")).to_be_visible()
@@ -209,3 +216,28 @@ def test_markup_from_an_agent_stays_text_and_loads_nothing(phone, quick):
     assert phone.page.evaluate(tries, quick.url.replace("127.0.0.1", "localhost") + "/app/icon.png") == ["rejected"] * 4
     phone.page.close()
     phone.faults.clear()
+
+
+def test_a_task_that_was_refused_can_be_corrected(phone, quick):
+    phone.go("/new")
+    phone.page.get_by_label("Agent").select_option("shell")
+    phone.fill({"Task": "echo mended", "Repository": "ftp://git.test/a"})
+    phone.tap("Start")
+    phone.tap("Edit")
+    expect(phone.page.get_by_label("Repository")).to_have_value("ftp://git.test/a")
+    phone.fill({"Repository": ""})
+    phone.tap("Start")
+    expect(phone.page.locator(".output")).to_have_text("mended")
+    phone.go("/")
+    expect(phone.page.locator(".unsent")).to_have_count(0)
+
+
+def test_a_reply_that_would_take_long_to_lex_is_shown_as_it_is(phone, quick):
+    marks = "*a *a *a *a *a \n" * 2500
+    with strict_model(quick) as model:
+        chat = Chat(quick, model)
+        chat.say("Code", f"**Look**\n\n```\n{marks}```")
+        chat.say("Prose", marks)
+    phone.go(f"/sessions/{chat.id}")
+    expect(phone.page.locator(".markdown .verbatim")).to_have_count(1)
+    expect(phone.page.locator(".markdown strong")).to_have_text("Look")

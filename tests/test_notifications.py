@@ -127,6 +127,10 @@ def test_a_push_is_tried_again_also_by_the_next_server_until_its_subscription_en
     for _ in range(2):
         device.request("POST", "/notification-targets", service.subscription)
     assert len(quick.json("notify", "ls")["items"]) == 1
+    device.request("POST", "/notification-targets", {"way": "ntfy", "url": "http://127.0.0.1:9/topic"})
+    assert len(quick.json("notify", "ls")["items"]) == 2
+    assert {one["path"] for one in quick.api("GET", "/audit?type=call")["items"]} == {None}
+    assert device.request("POST", "/webhooks", {"session": quick.json("ls")["items"][0]["id"]}).status == 403
     quick.run("device", "revoke", device.id)
     assert quick.json("notify", "ls")["items"] == []
 

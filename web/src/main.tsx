@@ -3,12 +3,12 @@ import { useEffect, useErrorBoundary } from "preact/hooks";
 import { AllSessions, Home, Sidebar } from "./home/Home";
 import { NewTask } from "./home/NewTask";
 import { Pair } from "./home/Pair";
-import { ignore, messageOf } from "./lib/api";
+import { messageOf } from "./lib/api";
 import { useCell } from "./lib/cell";
 import { checkDevice, device } from "./lib/device";
 import { runOutbox } from "./lib/outbox";
-import { followOverview, overview } from "./lib/overview";
-import { closeAnswered, startWorker } from "./lib/push";
+import { followOverview } from "./lib/overview";
+import { startWorker } from "./lib/push";
 import { moveOn, route, type Route } from "./lib/route";
 import { Memory } from "./memory/Memory";
 import { SessionScreen } from "./session/SessionScreen";
@@ -26,7 +26,7 @@ function Current({ parts: [section, name, tab], query }: Route): VNode {
       </Screen>
     );
   }
-  if (section === "new") return <NewTask />;
+  if (section === "new") return <NewTask query={query} />;
   if (section === "sessions") return name ? <SessionScreen id={name} tab={tab} query={query} /> : <AllSessions />;
   if (section === "memory") return <Memory key={query.get("path")} page={name} query={query} />;
   if (section === "settings") return <Settings page={name} query={query} />;
@@ -37,7 +37,6 @@ function Paired(): VNode {
   const current = useCell(route);
   useEffect(followOverview, []);
   useEffect(runOutbox, []);
-  useEffect(() => overview.listen(() => void closeAnswered(overview.value?.approvals ?? []).catch(ignore)), []);
   useEffect(() => {
     if (current.parts[0] === "pair") moveOn("#/");
   }, [current]);

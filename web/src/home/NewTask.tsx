@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { useCell } from "../lib/cell";
-import { post, type Upload } from "../lib/outbox";
+import { discard, type Letter, outbox, post, type Upload } from "../lib/outbox";
 import { overview } from "../lib/overview";
 import { useList } from "../lib/resource";
 import { link, moveOn } from "../lib/route";
-import type { Model } from "../lib/types";
+import type { Model, Project } from "../lib/types";
 import { Check, Field, Form, Select, tellError, useDraft, type Values } from "../ui/forms";
 import { Loaded } from "../ui/parts";
 import { Screen } from "../ui/Screen";
@@ -18,10 +18,33 @@ interface Agent {
   is_default: boolean;
 }
 
-function TaskForm({ agents, models }: { agents: Agent[]; models?: Model[] }): VNode {
-  const [text, setText] = useDraft("task");
-  const [files, setFiles] = useState<Upload[]>([]);
-  const [chosen, setChosen] = useState(localStorage.getItem("agent"));
+interface Task {
+  agent: string;
+  project?: string;
+  repo?: string;
+  branch?: string;
+  model?: string;
+  ask?: boolean;
+}
+
+interface Props {
+  agents: Agent[];
+  models?: Model[];
+  /** A task that the server refused, which this one replaces. */
+  refused?: Letter;
+  project: string | null;
+}
+
+function TaskForm({ agents, models, refused, project: wanted }: Props): VNode {
+  const old = refused?.task as Task | undefined;
+  const draft = useDraft("task");
+  const correction = useState(refused?.text ?? "");
+  const [text, setText] = refused ? correction : draft;
+  const [files, setFiles] = useState<Upload[]>(refused?.files ?? []);
+  const [chosen, setChosen] = useState(old?.agent ?? localStorage.getItem("agent"));
+  const projects = useList<Project>("/projects", { saved: true }).value ?? [];
+  const [projectName, setProject] = useState(old ? old.project : (wanted ?? localStorage.getItem("project")));
+  const project = projects.find(({ name }) => name === projectName);
   const agent = agents.find(({ name }) => name === chosen) ?? agents.find((one) => one.is_default) ?? agents[0];
   const hasModel = agent?.kind !== "shell";
   const repos = new Set(useCell(overview)?.sessions.flatMap(({ repo }) => repo ?? []));
@@ -29,14 +52,17 @@ function TaskForm({ agents, models }: { agents: Agent[]; models?: Model[] }): VN
   const start = async (values: Values): Promise<void> => {
     if (!text.trim()) throw new Error("Say what the agent should do.");
     if (hasModel && models?.length === 0) throw new Error("This agent needs a model. Add one first: the task is kept.");
-    const task = {
+    const task: Task = {
       agent: values("agent"),
+      project: project?.name,
       repo: values("repo") || undefined,
       model: values("model") || undefined,
       ask: values("ask") ? true : undefined,
     };
     const key = await post({ text, files, task });
+    if (refused) await discard(refused);
     localStorage.setItem("agent", task.agent);
+    localStorage.setItem("project", task.project ?? "");
     setText("");
     moveOn(link("/", { starting: key }));
   };
@@ -71,27 +97,49 @@ function TaskForm({ agents, models }: { agents: Agent[]; models?: Model[] }): VN
         <Select
           label="Model"
           name="model"
+          initial={old?.model}
           options={[["", "The default"], ...models.map(({ name }): [string, string] => [name, name])]}
         />
       )}
-      <Field label="Repository" name="repo" type="url" list="repos" placeholder="https://… (optional)" />
+      {projects.length > 0 && (
+        <Select
+          label="Project"
+          name="project"
+          options={[["", "None"], ...projects.map(({ name }): [string, string] => [name, name])]}
+          initial={projectName}
+          choose={setProject}
+        />
+      )}
+      {!project && (
+        <Field
+          label="Repository"
+          name="repo"
+          type="url"
+          list="repos"
+          placeholder="https://… (optional)"
+          defaultValue={old?.repo}
+        />
+      )}
       <datalist id="repos">
         {[...repos].map((repo) => (
           <option key={repo} value={repo} />
         ))}
       </datalist>
-      {hasModel && <Check label="Ask before every edit and command" name="ask" />}
+      {hasModel && <Check label="Ask before every edit and command" name="ask" defaultChecked={old?.ask} />}
     </Form>
   );
 }
 
-export function NewTask(): VNode {
+export function NewTask({ query }: { query: URLSearchParams }): VNode {
+  const refused = useCell(outbox).find(({ key, isRefused }) => isRefused && key === query.get("edit"));
   const agents = useList<Agent>("/agents", { saved: true });
   const models = useList<Model>("/models", { saved: true }).value;
   return (
     <Screen title="New task" back="#/">
       <Loaded from={{ ...agents, error: agents.value ? undefined : agents.error }}>
-        {(all) => <TaskForm agents={all} models={models} />}
+        {(all) => (
+          <TaskForm key={refused?.key} agents={all} models={models} refused={refused} project={query.get("project")} />
+        )}
       </Loaded>
     </Screen>
   );

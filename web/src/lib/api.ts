@@ -64,8 +64,8 @@ export async function request(method: string, path: string, options: Options = {
     clearTimeout(timer);
   }
   const isProblem = response.headers.get("Content-Type") === "application/problem+json";
-  // Then it is a proxy that speaks, and it has lost Roost.
-  if (response.status >= 500 && !isProblem) throw unreachable();
+  // Then it is a proxy that speaks, and it has lost Roost. Only its limit on size would refuse the same request again.
+  if (!response.ok && !isProblem && response.status !== 413) throw unreachable();
   isOnline.value = true;
   if (response.ok) return response;
   if (response.status === 401 && !path.startsWith("/devices/current")) refusals.value++;

@@ -2,6 +2,7 @@
 
 import { api, ApiError, refusals } from "./api";
 import { Cell } from "./cell";
+import { emptyOutbox } from "./outbox";
 import { forgetAll } from "./saved";
 
 export interface Device {
@@ -25,7 +26,9 @@ export async function checkDevice(): Promise<void> {
     if (isRefused && device.value) {
       // It may be in other hands. The page starts again, so that nothing stays in its memory either.
       await forgetAll();
+      await emptyOutbox();
       localStorage.clear();
+      sessionStorage.clear();
       location.reload();
     }
     device.value ??= null;

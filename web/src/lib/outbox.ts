@@ -1,7 +1,7 @@
 // Messages are stored on the device before they are sent. Each has a key by which the server knows a repeat, and goes
 // only after the one before it in its session is acknowledged. So they arrive once and in order, from any number of tabs.
 
-import { createStore, del, set, values } from "idb-keyval";
+import { clear, createStore, del, set, values } from "idb-keyval";
 import { api, ApiError, messageOf, randomKey, withQuery } from "./api";
 import { Cell } from "./cell";
 import { backOff, chances } from "./network";
@@ -134,6 +134,8 @@ export const retry = (letter: Letter): Promise<void> =>
   amend({ ...letter, problem: undefined, isRefused: false }).then(flush);
 
 export const discard = (letter: Letter): Promise<void> => changed(del(letter.key, store)).then(flush);
+
+export const emptyOutbox = (): Promise<void> => changed(clear(store));
 
 export function runOutbox(): () => void {
   tabs.onmessage = () => void flush();

@@ -1,7 +1,9 @@
 // The sessions and the open approvals, kept current by one stream.
 
+import { ignore } from "./api";
 import { Cell } from "./cell";
 import { eventsIn, follow } from "./network";
+import { closeAnswered } from "./push";
 import { keepSessions, load, save } from "./saved";
 import type { Approval, Session } from "./types";
 
@@ -51,6 +53,7 @@ export function followOverview(): () => void {
           void keepSessions((id) => overview.value?.sessions.some((one) => one.id === id) ?? true);
         }
         isFirst = false;
+        void closeAnswered(overview.value?.approvals ?? []).catch(ignore);
       }
     },
     fail: (error) => (overviewError.value = error.message),

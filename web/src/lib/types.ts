@@ -13,6 +13,7 @@ export interface Session {
   machine_state: "running" | "paused" | "stopped" | "removed" | null;
   repo: string | null;
   branch: string | null;
+  project: string | null;
   ask: boolean;
   state: "working" | "idle";
   last_status: "completed" | "failed" | "cancelled" | "interrupted" | null;
@@ -79,4 +80,22 @@ export interface Target {
   host: string;
   device: string | null;
   problem: string | null;
+}
+
+export interface Project {
+  name: string;
+  repo: string | null;
+  branch: string | null;
+  image: string;
+  cpus: number;
+  ram: number;
+  disk: number;
+  variables: Record<string, string>;
+  secrets: string[] | null;
+  allow: string[];
+  setup: string;
+  start: string;
+  state: "outdated" | "running" | "ready" | "failed";
+  error: string | null;
+  prepared_at: string | null;
 }

@@ -28,6 +28,13 @@ function NoteForm({ path, folder, saved }: { path: string; folder: string; saved
     sessionStorage.setItem(key, JSON.stringify(next));
   };
 
+  const [isOld, setOld] = useState(draft.text !== saved.text);
+  const discard = (): void => {
+    sessionStorage.removeItem(key);
+    setDraft(saved);
+    setOld(false);
+  };
+
   const save = async (values: Values): Promise<void> => {
     const target = path || [folder, values("name").replace(/(\.md)?$/i, ".md")].filter(Boolean).join("/");
     // A text box knows only line feeds.
@@ -52,6 +59,14 @@ function NoteForm({ path, folder, saved }: { path: string; folder: string; saved
     <Form label="Save" submit={save}>
       {!path && (
         <Field label="Name" name="name" hint={`In ${folder || "the top folder"}. A / makes a folder.`} required />
+      )}
+      {isOld && (
+        <div class="line">
+          <p class="grow soft">This is a draft that you did not save.</p>
+          <button type="button" onClick={discard}>
+            Discard it
+          </button>
+        </div>
       )}
       <textarea
         aria-label="Text"

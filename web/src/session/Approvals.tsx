@@ -84,7 +84,11 @@ function Card({ approval, session, isWanted, isMoving }: CardProps): VNode {
           />
         )}
         <button onClick={() => answer("deny")}>{kind === "question" ? "No" : "Deny"}</button>
-        <button class="primary" onClick={() => answer("approve", { scope: first, answer: words.trim() || undefined })}>
+        <button
+          class="primary"
+          disabled={options.length > 0 && !words.trim()}
+          onClick={() => answer("approve", { scope: first, answer: words.trim() || undefined })}
+        >
           {kind !== "question" ? scopes[first] : words.trim() || options.length > 0 ? "Answer" : "Yes"}
         </button>
       </fieldset>

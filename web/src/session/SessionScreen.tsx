@@ -13,6 +13,7 @@ import { Header, Tabs } from "../ui/Screen";
 import { usePresence, wake } from "./attention";
 import { Changes } from "./Changes";
 import { Chat } from "./Chat";
+import { Checkpoints } from "./Checkpoints";
 import { Desktop } from "./Desktop";
 import { Files } from "./Files";
 import { SessionLog } from "./log";
@@ -41,7 +42,13 @@ function Cost({ id, version }: { id: string; version?: number }): VNode | null {
 
 function Details({ session, close }: { session: Session; close: () => void }): VNode {
   const path = `/sessions/${session.id}`;
-  const facts = { Agent: session.agent, Repository: session.repo, Branch: session.branch, Id: session.id };
+  const facts = {
+    Agent: session.agent,
+    Project: session.project,
+    Repository: session.repo,
+    Branch: session.branch,
+    Id: session.id,
+  };
   const removed = (): void => {
     dropFromOverview(session.id);
     moveOn("#/");
@@ -106,7 +113,10 @@ function Workspace({ session, tab, query }: { session: Session; tab: string; que
         {tab === "files" ? (
           <Files session={session.id} machine={machine} path={query.get("path") ?? "/workspace"} />
         ) : tab === "machine" ? (
-          <Previews machine={machine} />
+          <>
+            <Previews machine={machine} />
+            <Checkpoints session={session.id} machine={machine} />
+          </>
         ) : (
           <Changes session={session} />
         )}
@@ -131,6 +141,13 @@ export function SessionScreen({ id, tab = "", query }: { id: string; tab?: strin
   useEffect(() => {
     if (fetched) wake(fetched);
   }, [fetched]);
+  useEffect(() => {
+    const wakeInView = (): void => {
+      if (session && !document.hidden) wake(session);
+    };
+    document.addEventListener("visibilitychange", wakeInView);
+    return () => document.removeEventListener("visibilitychange", wakeInView);
+  }, [session]);
 
   const [hasDetails, setDetails] = useState(false);
   const isReady = session && excerpt && (logError?.isPassing ?? true);

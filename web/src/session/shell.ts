@@ -29,7 +29,7 @@ export class Shell {
   constructor(
     private readonly machine: string,
     private size: Size,
-    private readonly print: (bytes: Uint8Array) => void,
+    private readonly print: (bytes: Uint8Array, isOld: boolean) => void,
     private readonly onEnd: (reason: string) => void,
   ) {
     this.key = `shell:${machine}`;
@@ -78,6 +78,7 @@ export class Shell {
   }
 
   private async start(): Promise<string> {
+    sessionStorage.removeItem(`${this.key}:seen`);
     const commands = `/machines/${this.machine}/commands`;
     const body = { argv: ["bash", "-l"], terminal: this.size, environment: { TERM: "xterm-256color" } };
     return `${commands}/${(await api<{ id: string }>("POST", commands, { body })).id}`;
@@ -85,7 +86,12 @@ export class Shell {
 
   private take({ type, offset, data, error }: Record): void {
     this.read = offset;
-    if (data) this.print(Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0)));
+    const bytes = Uint8Array.from(atob(data ?? ""), (letter) => letter.charCodeAt(0));
+    const seen = Number(sessionStorage.getItem(`${this.key}:seen`));
+    const old = Math.max(0, bytes.length - (offset - seen));
+    if (old > 0) this.print(bytes.subarray(0, old), true);
+    if (old < bytes.length) this.print(bytes.subarray(old), false);
+    sessionStorage.setItem(`${this.key}:seen`, `${Math.max(seen, offset)}`);
     if (type === "exit" || type === "error") this.end(error ?? "The shell has ended.");
   }
 

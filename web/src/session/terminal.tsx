@@ -59,14 +59,16 @@ export function Terminal({ machine }: { machine: string }): VNode {
     terminal.loadAddon(fit);
     terminal.open(holder.current);
     fit.fit();
-    const shell = new Shell(
-      machine,
-      { rows: terminal.rows, columns: terminal.cols },
-      (bytes) => terminal.write(bytes),
-      setEnding,
-    );
+    // Output that is shown again holds a program's old queries, and the answers would reach the shell as keys.
+    let replays = 0;
+    const print = (bytes: Uint8Array, isOld: boolean): void => {
+      replays += Number(isOld);
+      terminal.write(bytes, () => (replays -= Number(isOld)));
+    };
+    const shell = new Shell(machine, { rows: terminal.rows, columns: terminal.cols }, print, setEnding);
     terminal.onResize(({ rows, cols }) => shell.resize({ rows, columns: cols }));
     terminal.onData((keys) => {
+      if (replays > 0 && keys.startsWith("\x1b")) return;
       shell.write(control.current ? withControl(keys) : keys);
       showControl((control.current = false));
     });

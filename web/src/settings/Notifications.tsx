@@ -54,7 +54,7 @@ export function Notifications(): VNode {
                 ))}
               </Rows>
             )}
-            {own && !all.some((target) => target.device === own.id) && (
+            {own && !all.some((target) => target.way !== "ntfy" && target.device === own.id) && (
               <Section title="On this device">
                 {obstacle ? (
                   <p>{obstacle}</p>

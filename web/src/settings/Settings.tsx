@@ -8,11 +8,13 @@ import { Egress, EgressLog, NewRule } from "./Egress";
 import { GitHub } from "./GitHub";
 import { Models, NewModel } from "./Models";
 import { Notifications } from "./Notifications";
+import { ProjectForm, ProjectPage, Projects } from "./Projects";
 import { NewSchedule, Schedules } from "./Schedules";
 import { NewSecret, Secrets } from "./Secrets";
 
 const sections: [page: string, title: string, detail: string, icon: IconName][] = [
   ["models", "Models", "API keys, and models that you run", "spark"],
+  ["projects", "Projects", "Workspaces that are ready before a task starts", "folder"],
   ["github", "GitHub", "Your repositories, and their pull requests", "changes"],
   ["secrets", "Secrets and connections", "Used by agents, and never seen by them", "key"],
   ["egress", "Network", "What machines may reach, and what they did", "globe"],
@@ -24,6 +26,9 @@ const sections: [page: string, title: string, detail: string, icon: IconName][] 
 const pages = new Map<string | undefined, (props: { query: URLSearchParams }) => VNode>([
   ["models", Models],
   ["model", NewModel],
+  ["projects", Projects],
+  ["project", ProjectPage],
+  ["project-form", ProjectForm],
   ["github", GitHub],
   ["secrets", Secrets],
   ["secret", NewSecret],

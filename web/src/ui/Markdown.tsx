@@ -114,8 +114,26 @@ const all = (tokens: Token[], resolve?: Resolver): VNode =>
   h(Fragment, null, ...tokens.map((token) => one(token as MarkedToken, resolve)));
 
 /** The lexer takes quadratic time over some runs of marks, and nests as deep as it is told to. */
-const isTooOdd = (text: string): boolean =>
-  text.length > 200_000 || text.split("\n").some((line) => line.length > 10_000 || /[*_[>]{100}/.test(line));
+function isTooOdd(text: string): boolean {
+  if (text.length > 200_000 || text.split("\n").some((line) => line.length > 10_000 || /[*_[>]{100}/.test(line)))
+    return true;
+  let [work, marks, fence] = [0, 0, ""];
+  for (const line of text.split("\n")) {
+    const [, opening = "", rest = ""] = /^ {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)/.exec(line) ?? [];
+    if (fence) {
+      if (opening.startsWith(fence) && !rest.trim()) fence = "";
+    } else if (opening || !line.trim()) {
+      [marks, fence] = [0, opening];
+    } else {
+      // An item of a list is lexed by itself.
+      if (/^\s*([-*+]|\d+\.) +\S/.test(line)) marks = 0;
+      const more = line.split(/[*_[~]/).length - 1;
+      marks += more;
+      work += more * marks;
+    }
+  }
+  return work > 1_000_000;
+}
 
 /** With `resolve`, the text is a note, and `[[name]]` is a link. */
 export function Markdown({ text, resolve }: { text: string; resolve?: Resolver }): VNode {

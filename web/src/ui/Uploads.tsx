@@ -6,6 +6,7 @@ import { isOnline } from "../lib/api";
 import { useCell } from "../lib/cell";
 import { size } from "../lib/format";
 import { discard, LARGEST_FILE, type Letter, retry, type Upload } from "../lib/outbox";
+import { link } from "../lib/route";
 import { tell, tellError } from "./forms";
 import { Icon } from "./Icon";
 import { Problem } from "./parts";
@@ -84,6 +85,11 @@ export function Unsent({ letter }: { letter: Letter }): VNode {
       {letter.problem && (
         <div class="line">
           <button onClick={() => void discard(letter).catch(tellError)}>Discard</button>
+          {!letter.session && letter.isRefused && (
+            <a class="button" href={link("/new", { edit: letter.key })}>
+              Edit
+            </a>
+          )}
           <button onClick={() => void retry(letter).catch(tellError)}>Send again</button>
         </div>
       )}
