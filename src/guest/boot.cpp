@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/close_range.h>
+#include <linux/module.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
 #include <sys/resource.h>
@@ -35,10 +36,11 @@ void mount_kernel_files() {
 }
 
 /// Their names start with a number, which puts each after those it needs.
-void load_modules() {
-  const std::set<fs::path> modules(fs::directory_iterator("/modules"), {});
+void load_modules(const fs::path& folder) {
+  const std::set<fs::path> modules(fs::directory_iterator(folder), {});
   for (const auto& module : modules) {
-    check(::syscall(SYS_finit_module, Fd::open(module, O_RDONLY).get(), "", 0), "load {}", module.string());
+    const int flags = module.extension() == ".ko" ? 0 : MODULE_INIT_COMPRESSED_FILE;
+    check(::syscall(SYS_finit_module, Fd::open(module, O_RDONLY).get(), "", flags), "load {}", module.string());
     fs::remove(module);
   }
 }
@@ -69,7 +71,7 @@ Fd open_serial_port() {
 Platform boot_kernel() {
   leave_initramfs();
   mount_kernel_files();
-  load_modules();
+  load_modules("/modules");
   tune_kernel();
   const Bytes available{keyed_count(read_file("/proc/meminfo"), "MemAvailable:").value() << 10};
   return {.owns_kernel = true,
@@ -90,6 +92,12 @@ Platform boot_container(const Arguments& arguments) {
 
 Platform boot(const Arguments& arguments) {
   return !arguments.empty() && arguments[0] == "--container" ? boot_container(arguments) : boot_kernel();
+}
+
+void settle_container_modules(bool wanted) {
+  const fs::path folder = "/container-modules";
+  if (wanted && fs::exists(folder)) load_modules(folder);
+  fs::remove_all(folder);
 }
 
 void halt(const Platform& platform) {

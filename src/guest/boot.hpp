@@ -24,6 +24,9 @@ struct Platform {
 /// Prepares a fresh kernel or, given `--container FIRST_ID RAM`, a fresh container.
 Platform boot(const Arguments& arguments);
 
+/// Loads the kernel modules that only containers need, or else frees the RAM that their files take.
+void settle_container_modules(bool wanted);
+
 /// Ends the machine at once.
 [[noreturn]] void halt(const Platform& platform);
 

@@ -13,6 +13,7 @@
 #include <linux/rtnetlink.h>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
 #include "netlink.hpp"
 
 namespace roost::guest {
@@ -47,20 +48,37 @@ std::string expression(std::string_view name, const std::string& attributes) {
   return nested(NFTA_LIST_ELEM, text(NFTA_EXPR_NAME, name) + nested(NFTA_EXPR_DATA, attributes));
 }
 
+std::string compare_loaded(nft_cmp_ops how, const std::string& value) {
+  return expression("cmp", number(NFTA_CMP_SREG, NFT_REG_1) + number(NFTA_CMP_OP, how) +
+                               nested(NFTA_CMP_DATA, attribute(NFTA_DATA_VALUE, value)));
+}
+
 std::string compare(nft_payload_bases header, std::uint32_t offset, nft_cmp_ops how, const std::string& value) {
   const auto size = static_cast<std::uint32_t>(value.size());
   return expression("payload", number(NFTA_PAYLOAD_DREG, NFT_REG_1) + number(NFTA_PAYLOAD_BASE, header) +
                                    number(NFTA_PAYLOAD_OFFSET, offset) + number(NFTA_PAYLOAD_LEN, size)) +
-         expression("cmp", number(NFTA_CMP_SREG, NFT_REG_1) + number(NFTA_CMP_OP, how) +
-                               nested(NFTA_CMP_DATA, attribute(NFTA_DATA_VALUE, value)));
+         compare_loaded(how, value);
+}
+
+std::string is_not_for_us() {
+  return compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, daddr), NFT_CMP_NEQ, bytes_of(htonl(own_address)));
 }
 
 /// Only the two routes above give a packet our address as its source, so the tenant's own networks are left alone.
-std::string is_outbound(std::uint8_t protocol) {
-  const auto own = bytes_of(htonl(own_address));
-  return compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, saddr), NFT_CMP_EQ, own) +
-         compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, daddr), NFT_CMP_NEQ, own) +
-         compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, protocol), NFT_CMP_EQ, bytes_of(protocol));
+std::string is_outbound() {
+  return compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, saddr), NFT_CMP_EQ, bytes_of(htonl(own_address))) +
+         is_not_for_us();
+}
+
+/// A container's packet has its own source, so this asks whether it would take one of those routes.
+std::string is_passing_out() {
+  return expression("fib", number(NFTA_FIB_DREG, NFT_REG_1) + number(NFTA_FIB_RESULT, NFT_FIB_RESULT_OIF) +
+                               number(NFTA_FIB_FLAGS, NFTA_FIB_F_DADDR)) +
+         compare_loaded(NFT_CMP_EQ, bytes_of(loopback_interface)) + is_not_for_us();
+}
+
+std::string has_protocol(std::uint8_t protocol) {
+  return compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, protocol), NFT_CMP_EQ, bytes_of(protocol));
 }
 
 std::string redirect_to(std::uint16_t port) {
@@ -74,42 +92,55 @@ Message addition(nf_tables_msg_types type, const std::string& attributes) {
           bytes_of(nfgenmsg{NFPROTO_IPV4}) + attributes};
 }
 
-Message rule(const std::string& expressions) {
-  return addition(NFT_MSG_NEWRULE, text(NFTA_RULE_TABLE, "roost") + text(NFTA_RULE_CHAIN, "output") +
-                                       nested(NFTA_RULE_EXPRESSIONS, expressions));
-}
-
-void add_redirects() {
+void add_redirects(const char* chain, nf_inet_hooks place, const std::string& match) {
+  const auto rule = [&](const std::string& expressions) {
+    return addition(NFT_MSG_NEWRULE, text(NFTA_RULE_TABLE, "roost") + text(NFTA_RULE_CHAIN, chain) +
+                                         nested(NFTA_RULE_EXPRESSIONS, match + expressions));
+  };
   const auto batch = bytes_of(nfgenmsg{.res_id = htons(NFNL_SUBSYS_NFTABLES)});
-  const auto hook = number(NFTA_HOOK_HOOKNUM, NF_INET_LOCAL_OUT) + number(NFTA_HOOK_PRIORITY, NF_IP_PRI_NAT_DST);
+  // Before Docker's rules, which take every name's address for a local one, and would give it to a published port.
+  const auto hook = number(NFTA_HOOK_HOOKNUM, place) + number(NFTA_HOOK_PRIORITY, NF_IP_PRI_NAT_DST - 10);
   const auto is_dns = compare(NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(udphdr, dest), NFT_CMP_EQ, bytes_of(htons(53)));
   send(NETLINK_NETFILTER,
        {{NFNL_MSG_BATCH_BEGIN, 0, batch},
         addition(NFT_MSG_NEWTABLE, text(NFTA_TABLE_NAME, "roost")),
-        addition(NFT_MSG_NEWCHAIN, text(NFTA_CHAIN_TABLE, "roost") + text(NFTA_CHAIN_NAME, "output") +
+        addition(NFT_MSG_NEWCHAIN, text(NFTA_CHAIN_TABLE, "roost") + text(NFTA_CHAIN_NAME, chain) +
                                        text(NFTA_CHAIN_TYPE, "nat") + nested(NFTA_CHAIN_HOOK, hook)),
-        rule(is_outbound(IPPROTO_TCP) + redirect_to(capture_port)),
-        rule(is_outbound(IPPROTO_UDP) + is_dns + redirect_to(capture_port)),
+        rule(has_protocol(IPPROTO_TCP) + redirect_to(capture_port)),
+        rule(has_protocol(IPPROTO_UDP) + is_dns + redirect_to(capture_port)),
         // So that QUIC and the like are refused at once, and fall back to TCP.
-        rule(is_outbound(IPPROTO_UDP) + redirect_to(closed_port)),
+        rule(has_protocol(IPPROTO_UDP) + redirect_to(closed_port)),
         {NFNL_MSG_BATCH_END, 0, batch}},
        "redirect the machine's traffic with nftables");
 }
 
-Fd bind_capture_port(int type) {
+void add_redirects_for_containers() {
+  try {
+    add_redirects("prerouting", NF_INET_PRE_ROUTING, is_passing_out());
+  } catch (const Error& error) {
+    log::warn("the machine's containers have no network: {}", error.what());
+  }
+}
+
+Fd bind_capture_port(int type, in_addr_t host) {
   Fd socket(check(::socket(AF_INET, type | SOCK_CLOEXEC, 0), "make a socket"));
-  const sockaddr_in address{AF_INET, htons(capture_port), {htonl(INADDR_LOOPBACK)}};
+  const sockaddr_in address{AF_INET, htons(capture_port), {htonl(host)}};
   check(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind a socket");
   return socket;
 }
 
 }  // namespace
 
-Capture capture_traffic() {
-  add_redirects();
+Capture capture_traffic(bool for_containers) {
+  add_redirects("output", NF_INET_LOCAL_OUT, is_outbound());
+  if (for_containers) add_redirects_for_containers();
   add_routes();
-  Capture capture{bind_capture_port(SOCK_STREAM), bind_capture_port(SOCK_DGRAM)};
+  // A redirect leads to the address of the interface that the packet came by.
+  const auto host = for_containers ? INADDR_ANY : INADDR_LOOPBACK;
+  Capture capture{bind_capture_port(SOCK_STREAM, host), bind_capture_port(SOCK_DGRAM, host)};
   check(::listen(capture.connections.get(), SOMAXCONN), "listen for the machine's connections");
+  const int on = 1;
+  check(::setsockopt(capture.queries.get(), IPPROTO_IP, IP_PKTINFO, &on, sizeof on), "learn where queries arrive");
   return capture;
 }
 

@@ -16,11 +16,12 @@ inline constexpr const char* name_server = "198.18.0.53";
 
 struct Capture {
   Fd connections;  ///< Listening, for TCP.
-  Fd queries;      ///< For DNS.
+  Fd queries;      ///< For DNS, with IP_PKTINFO.
 };
 
-/// In the network namespace that this process is in.
-Capture capture_traffic();
+/// In the network namespace that this process is in. With `for_containers`, also what is routed through it from the
+/// tenant's own networks.
+Capture capture_traffic(bool for_containers);
 
 struct Destination {
   std::uint32_t address = 0;

@@ -87,7 +87,9 @@ void enter_root() {
                                                                   {"sys", "/sys"},
                                                                   {"run", "/run"},
                                                                   {"volumes", "/opt/roost"},
-                                                                  {"memory", "/memory"}}) {
+                                                                  {"memory", "/memory"},
+                                                                  {"docker", "/var/lib/docker"},
+                                                                  {"containerd", "/var/lib/containerd"}}) {
     if (::access((staged / name).c_str(), F_OK) == 0) trees.emplace_back(take_tree(staged / name), target);
   }
 
@@ -133,14 +135,14 @@ void run_keeper(Fd init) {
   while (true) ::pause();
 }
 
-void amend_root(const Fd& keeper_handle, const std::vector<std::pair<fs::path, fs::path>>& staged_and_targets,
+void amend_root(const Fd& leader_handle, const std::vector<std::pair<fs::path, fs::path>>& staged_and_targets,
                 const std::string& machine_id) {
   Trees trees;
   for (const auto& [staged, target] : staged_and_targets) trees.emplace_back(take_tree(staged), target);
   const pid_t pid = check(clone_process(0, -1), "start a process");
   if (pid == 0) {
     try {
-      check(::setns(keeper_handle.get(), CLONE_NEWUSER | CLONE_NEWNS), "join the tenant");
+      check(::setns(leader_handle.get(), CLONE_NEWUSER | CLONE_NEWNS), "join the tenant");
       become_tenant_root();
       attach_trees(trees);
       write_machine_id(machine_id);

@@ -6,7 +6,8 @@
 
 namespace roost::guest {
 
-/// The tenant's PID 1. It holds the tenant's namespaces, moves into its root when there is one, and reaps its orphans.
+/// The tenant's PID 1, unless it has an init of its own. It holds the tenant's namespaces, moves into its root when
+/// there is one, and reaps its orphans.
 ///
 /// It takes two orders from init, each answered with a line: empty, or what went wrong. The first says that its ids are
 /// mapped; the second is the machine's id, and says that the root is staged.
@@ -15,9 +16,9 @@ namespace roost::guest {
 /// Init's side: sends an order, and throws what went wrong.
 void order_keeper(const Fd& keeper, std::string_view order);
 
-/// Adds staged mounts to the root that the tenant already has, and replaces its machine id. A process of its own does
-/// that, since the tenant is frozen.
-void amend_root(const Fd& keeper_handle, const std::vector<std::pair<fs::path, fs::path>>& staged_and_targets,
+/// Adds staged mounts to the root that a process of the tenant has, and replaces its machine id. A process of its own
+/// does that, since the tenant is frozen.
+void amend_root(const Fd& leader_handle, const std::vector<std::pair<fs::path, fs::path>>& staged_and_targets,
                 const std::string& machine_id);
 
 }  // namespace roost::guest

@@ -78,6 +78,10 @@ void stage_shared_mounts(const Fd& id_map, uid_t tenant_root, Bytes memory) {
   mount_at(out / "volumes", "tmpfs", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755,size=64k");
 }
 
+bool base_has(const fs::path& relative) {
+  return ::faccessat(AT_FDCWD, ("/stage/base" / relative).c_str(), F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 void prefetch_base() {
   std::string buffer(64 << 10, '\0');
   for (const char* name : {"etc/group", "etc/ld.so.cache", "etc/passwd", "usr/bin/bash", "usr/bin/dash",
@@ -101,6 +105,16 @@ Fd stage_machine_mounts(const Fd& id_map, uid_t tenant_root, const std::vector<s
 
   for (int index = 0; const auto& name : volumes) stage_volume(id_map, index++, name);
   return Fd::open("/stage/disk", O_RDONLY | O_DIRECTORY);
+}
+
+void stage_container_folders(uid_t tenant_root) {
+  for (const char* name : {"docker", "containerd"}) {
+    const auto folder = fs::path("/stage/disk") / name;
+    // A full disk must not stop the start.
+    if (::mkdir(folder.c_str(), 0711) < 0 && errno != EEXIST) continue;
+    check(::chown(folder.c_str(), tenant_root, tenant_root), "give {} its folder", name);
+    mount_at(fs::path(handover) / name, folder.c_str(), nullptr, MS_BIND);
+  }
 }
 
 fs::path stage_volume(const Fd& id_map, int index, const std::string& name) {

@@ -20,11 +20,16 @@ void mount_at(const fs::path& target, const char* source, const char* type, unsi
 /// What is the same in every machine, and so can be in a template: the base image, a private /dev, and /run.
 void stage_shared_mounts(const Fd& id_map, uid_t tenant_root, Bytes memory);
 
+bool base_has(const fs::path& relative);
+
 /// Reads what nearly every command needs, so that a template has it cached.
 void prefetch_base();
 
 /// The machine's own disk under an overlay, and its volumes. Returns a descriptor of the disk's file system.
 Fd stage_machine_mounts(const Fd& id_map, uid_t tenant_root, const std::vector<std::string>& volumes);
+
+/// Folders straight on the machine's disk, since Docker's overlays cannot write to the root, which is one itself.
+void stage_container_folders(uid_t tenant_root);
 
 /// Returns where it is.
 fs::path stage_volume(const Fd& id_map, int index, const std::string& name);

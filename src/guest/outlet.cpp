@@ -32,9 +32,9 @@ void set_abortive(int socket, bool abortive) {
 
 }  // namespace
 
-Outlet::Outlet() : calls_(listen_for_calls()) {
+Outlet::Outlet(bool for_containers) : calls_(listen_for_calls()) {
   try {
-    auto capture = capture_traffic();
+    auto capture = capture_traffic(for_containers);
     connections_.emplace(std::move(capture.connections));
     queries_.emplace(std::move(capture.queries));
   } catch (const Error& error) {
@@ -44,20 +44,27 @@ Outlet::Outlet() : calls_(listen_for_calls()) {
 }
 
 Task<> Outlet::answer_queries() {
-  std::string query(1500, '\0');
   while (true) {
     co_await queries_->until_readable();
     // A few at a time, so that a flood of them cannot keep init from the host.
-    for (int count = 0; count < 32; ++count) {
-      sockaddr_in sender{};
-      socklen_t sender_size = sizeof sender;
-      auto* address = reinterpret_cast<sockaddr*>(&sender);
-      const auto size = ::recvfrom(queries_->fd(), query.data(), query.size(), 0, address, &sender_size);
-      if (size < 0) break;
-      const auto reply = names_.answer({query.data(), static_cast<std::size_t>(size)});
-      if (!reply.empty()) ::sendto(queries_->fd(), reply.data(), reply.size(), 0, address, sender_size);
+    for (int count = 0; count < 32 && answer_query(); ++count) {
     }
   }
+}
+
+/// The reply goes back with the query's IP_PKTINFO, so that it comes from the address that the query was turned to.
+bool Outlet::answer_query() {
+  std::array<char, 1500> query{};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in_pktinfo))> arrival{};
+  sockaddr_in sender{};
+  iovec bytes{query.data(), query.size()};
+  msghdr message{&sender, sizeof sender, &bytes, 1, arrival.data(), arrival.size()};
+  const auto size = ::recvmsg(queries_->fd(), &message, 0);
+  if (size < 0) return false;
+  auto reply = names_.answer({query.data(), static_cast<std::size_t>(size)});
+  bytes = {reply.data(), reply.size()};
+  if (!reply.empty()) ::sendmsg(queries_->fd(), &message, 0);
+  return true;
 }
 
 Task<> Outlet::run() {

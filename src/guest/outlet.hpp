@@ -11,7 +11,7 @@ namespace roost::guest {
 class Outlet {
  public:
   /// Call it in the tenant's network namespace, with its /run staged.
-  Outlet();
+  explicit Outlet(bool for_containers);
 
   /// For init's whole life. To end and begin again with each connection would delay every wake.
   Task<> run();
@@ -23,6 +23,7 @@ class Outlet {
   using Opening = std::function<std::string(int connection)>;
 
   Task<> answer_queries();
+  bool answer_query();
   Task<> accept_all(FdStream& listener, Opening opening);
   static Task<> relay(Fd connection, Opening opening, wire::Mux& mux, std::shared_ptr<void> place);
 

@@ -11,6 +11,7 @@
 #include "files.hpp"
 #include "outlet.hpp"
 #include "ports.hpp"
+#include "tenant_init.hpp"
 #include "wire/hello.hpp"
 #include "wire/mux.hpp"
 
@@ -143,10 +144,11 @@ class Service {
     return reply(host);
   }
 
-  Task<> handle(const wire::Attach& request, ByteStream& host) {
+  Task<> handle(wire::Attach request, ByteStream& host) {
     tenant_.attach(request);
     connections_.pin_key();
-    return reply(host);
+    co_await init_.start();
+    co_await reply(host);
   }
 
   Task<> handle(const wire::Rebirth& request, ByteStream& host) {
@@ -181,6 +183,7 @@ class Service {
     shutting_down_ = true;
     tenant_.cgroup().set_frozen(false);
     co_await commands_.terminate_all();
+    co_await init_.stop();
     tenant_.cgroup().kill();
     while (!tenant_ended_) co_await tenant_changed_.wait();
     tenant_.sync();
@@ -234,7 +237,8 @@ class Service {
   wire::Connections connections_;
   Reaper reaper_;
   Commands commands_{tenant_, reaper_};
-  Outlet outlet_;
+  TenantInit init_{tenant_, reaper_};
+  Outlet outlet_{tenant_.runs_containers()};
   bool frozen_ = false;
   bool shutting_down_ = false;
   bool tenant_ended_ = false;

@@ -39,6 +39,10 @@ Fd make_id_map(uid_t root) {
   return map;
 }
 
+Fd hold(pid_t pid) {
+  return Fd(static_cast<int>(check(::syscall(SYS_pidfd_open, pid, 0), "hold the tenant")));
+}
+
 std::int64_t sectors_written(const Fd& file_system) {
   struct stat status{};
   check(::fstat(file_system.get(), &status), "inspect /memory");
@@ -54,12 +58,16 @@ Tenant::Tenant(const Platform& platform) : root_(platform.first_id), id_map_(mak
   mount_at("/stage", "tmpfs", "tmpfs", 0, "mode=755");
   stage_shared_mounts(id_map_, root_, platform.tenant_memory);
   layer_.prepare(root_);
-  if (platform.owns_kernel) prefetch_base();
+  runs_containers_ = base_has("etc/roost/containers");
+  if (platform.owns_kernel) {
+    settle_container_modules(runs_containers_);
+    prefetch_base();
+  }
 
   cgroup_ = Cgroup::mount_root().make_child("tenant", Cgroup::Memory::own);
   cgroup_.limit_memory(platform.tenant_memory);
   cgroup_.delegate(root_);
-  helpers_ = cgroup_.make_child("init.scope", Cgroup::Memory::parents);
+  helpers_ = cgroup_.make_child("roost", Cgroup::Memory::parents);
   start_keeper();
   ::umask(022);
 }
@@ -71,14 +79,20 @@ void Tenant::start_keeper() {
   if (keeper_ == 0) run_keeper(std::move(theirs));
   theirs.close();
   keeper_socket_ = std::move(ours);
-  keeper_handle_ = Fd(static_cast<int>(check(::syscall(SYS_pidfd_open, keeper_, 0), "hold the tenant")));
+  keeper_handle_ = hold(keeper_);
 
   map_ids(keeper_, fmt::format("0 {} 65536\n", root_));
   helpers_.take(keeper_);
   cgroup_.limit_processes_of_children();
   order_keeper(keeper_socket_, "");
-  check(::setns(keeper_handle_.get(), CLONE_NEWPID), "put our children among the tenant's");
+  follow(keeper_);
   check(::setns(keeper_handle_.get(), CLONE_NEWNET), "join the tenant's network");
+}
+
+void Tenant::follow(pid_t leader) {
+  leader_handle_ = hold(leader);
+  leader_ = leader;
+  check(::setns(leader_handle_.get(), CLONE_NEWPID), "put our children among the tenant's");
 }
 
 void Tenant::attach(const wire::Attach& request) {
@@ -89,6 +103,7 @@ void Tenant::attach(const wire::Attach& request) {
   // A place to mount it that writes nothing to the machine's own disk.
   if (request.has_memory) ::mkdir((fs::path(platform_layer) / "memory").c_str(), 0755);
   auto disk = stage_machine_mounts(id_map_, root_, request.volumes);
+  if (runs_containers_) stage_container_folders(root_);
   if (request.has_memory) {
     memory_ = stage_memory(id_map_);
     memory_writes_at_mount_ = sync_memory();
@@ -115,6 +130,7 @@ void Tenant::reattach(const wire::Attach& request) {
   }
   memory_writes_at_mount_ += std::max<std::int64_t>(sync_memory(), 0);
   amend_root(keeper_handle_, added, request.machine_id);
+  if (leader_ != keeper_) amend_root(leader_handle_, added, request.machine_id);
 }
 
 Cgroup Tenant::make_command_group(const CommandId& id) const {
@@ -123,15 +139,23 @@ Cgroup Tenant::make_command_group(const CommandId& id) const {
   return group;
 }
 
-pid_t Tenant::fork(const Cgroup& group) const {
+Cgroup Tenant::make_init_group() const {
+  // The name is the one that systemd moves itself to.
+  auto group = cgroup_.make_child("init.scope", Cgroup::Memory::parents);
+  group.limit_processes(processes_ - processes_ / 8);
+  group.delegate(root_);
+  return group;
+}
+
+pid_t Tenant::fork(const Cgroup& group, Rank rank) const {
   if (!is_attached()) fail(ErrorKind::conflict, "the machine has no disk yet");
   const pid_t pid = group.fork();
   if (pid > 0) return pid;
 
   reset_signals();
-  // When memory runs out, the kernel takes these before init or the keeper.
   const Fd score(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
-  if (::write(score.get(), "500", 3) < 0 || ::setns(keeper_handle_.get(), joined_namespaces) < 0) ::_exit(126);
+  std::ignore = ::dprintf(score.get(), rank == Rank::command ? "500" : "0");
+  if (::setns(leader_handle_.get(), joined_namespaces) < 0) ::_exit(126);
   return 0;
 }
 

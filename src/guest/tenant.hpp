@@ -20,17 +20,27 @@ class Tenant {
   void reattach(const wire::Attach& request);
   bool is_attached() const { return static_cast<bool>(disk_); }
 
-  /// The tenant's PID 1. When it ends, all of the tenant's processes do.
+  /// The tenant's first process. When it ends, all of the tenant's processes do.
   pid_t keeper() const { return keeper_; }
+
+  /// From now on, fork() joins the namespaces of this process: the keeper, or the tenant's own init.
+  void follow(pid_t leader);
+
+  /// Whether the base image asks for what Docker needs, by having /etc/roost/containers.
+  bool runs_containers() const { return runs_containers_; }
   uid_t root() const { return root_; }
   const Cgroup& cgroup() const { return cgroup_; }
 
   /// A group with a limit on processes that leaves room for other commands.
   Cgroup make_command_group(const CommandId& id) const;
+  Cgroup make_init_group() const;
   const Cgroup& helper_group() const { return helpers_; }
 
+  /// When memory runs out, the kernel takes commands first, then the tenant's init, and never roost-init.
+  enum class Rank { init, command };
+
   /// Like fork(). The child is in `group` and in all of the tenant's namespaces, and must go on to become_user().
-  pid_t fork(const Cgroup& group) const;
+  pid_t fork(const Cgroup& group, Rank rank = Rank::command) const;
 
   /// The master side of a new terminal in the tenant's /dev/pts.
   static Fd open_terminal();
@@ -52,11 +62,14 @@ class Tenant {
   pid_t keeper_ = 0;
   Fd keeper_handle_;
   Fd keeper_socket_;
+  pid_t leader_ = 0;
+  Fd leader_handle_;
   Fd disk_;
   Fd memory_;
   std::vector<std::string> volumes_;
   std::int64_t memory_writes_at_mount_ = 0;
   int processes_ = 0;
+  bool runs_containers_ = false;
 };
 
 }  // namespace roost::guest

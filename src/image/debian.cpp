@@ -13,12 +13,18 @@ namespace {
 
 // Raise one after changing its steps, and stores build it again. A machine keeps the image that it was made with.
 constexpr int image_recipe = 2;
-constexpr int kernel_recipe = 2;
+constexpr int kernel_recipe = 3;
 
 /// In the order in which init loads them.
 const std::vector<std::string> modules{
     "virtio_mmio",    "virtio_blk",     "libcrc32c",    "erofs",  "overlay",       "nfnetlink", "nf_tables",
     "nf_defrag_ipv4", "nf_defrag_ipv6", "nf_conntrack", "nf_nat", "nft_chain_nat", "nft_redir"};
+
+/// Loaded after those, and only for an image that runs containers.
+const std::vector<std::string> container_modules{
+    "llc",          "stp",          "bridge",        "br_netfilter", "veth",        "nf_conntrack_netlink",
+    "nft_fib",      "nft_fib_ipv4", "x_tables",      "nft_compat",   "xt_addrtype", "xt_comment",
+    "xt_conntrack", "xt_nat",       "xt_MASQUERADE", "xt_tcpudp"};
 
 constexpr const char* customize = R"(
   set -e
@@ -139,36 +145,54 @@ std::string unpack_vmlinux(std::string_view bzimage) {
   return vmlinux;
 }
 
+struct Module {
+  std::string file_name;
+  std::string bytes;
+};
+
+/// A cpio archive of one folder, whose files sort in the order of `names`.
+std::string pack_modules(const std::string& folder, const std::vector<std::string>& names,
+                         const std::map<std::string, Module>& found) {
+  std::vector<CpioEntry> entries{{folder, S_IFDIR | 0755}};
+  for (const auto& name : names) {
+    if (!found.contains(name)) fail(ErrorKind::internal, "Debian's kernel package lacks the module {}", name);
+    const auto& [file_name, bytes] = found.at(name);
+    entries.push_back({fmt::format("{}/{:02}-{}", folder, entries.size(), file_name), S_IFREG | 0644, bytes});
+  }
+  return make_cpio(entries);
+}
+
 Kernel build_kernel(const ImageStore& store) {
   const auto scratch = store.scratch();
   const auto tar = scratch.path() / "kernel.tar";
   run_mmdebstrap({"--variant=extract", "--include=linux-image-cloud-amd64"}, tar);
 
   Kernel kernel{.recipe = kernel_recipe};
-  std::map<std::string, std::string> contents;
+  std::map<std::string, Module> found;
   const auto is_kernel = [](const fs::path& path) { return path.string().starts_with("./boot/vmlinuz-"); };
   const auto module_name = [](const fs::path& path) {
     const auto file = path.filename().string();
     return file.find(".ko") == std::string::npos ? "" : file.substr(0, file.find(".ko"));
   };
+  const auto is_in = [&](const auto& names, const fs::path& path) {
+    return std::ranges::count(names, module_name(path)) > 0;
+  };
   read_tar(
       Fd::open(tar, O_RDONLY).get(),
-      [&](const fs::path& path) { return is_kernel(path) || std::ranges::count(modules, module_name(path)) > 0; },
+      [&](const fs::path& path) { return is_kernel(path) || is_in(modules, path) || is_in(container_modules, path); },
       [&](const fs::path& path, const std::string& bytes) {
         if (!is_kernel(path)) {
-          contents[module_name(path)] = decompress(bytes);
+          // Those that most machines never load stay compressed, so that they touch little of a template's RAM.
+          const auto name = module_name(path);
+          found[name] = is_in(modules, path) ? Module{name + ".ko", decompress(bytes)} : Module{path.filename(), bytes};
           return;
         }
         kernel.release = path.filename().string().substr(std::strlen("vmlinuz-"));
         write_file(scratch.path() / "vmlinux", unpack_vmlinux(bytes));
       });
 
-  std::vector<CpioEntry> entries{{"modules", S_IFDIR | 0755}};
-  for (const auto& name : modules) {
-    if (!contents.contains(name)) fail(ErrorKind::internal, "Debian's kernel package lacks the module {}", name);
-    entries.push_back({fmt::format("modules/{:02}-{}.ko", entries.size(), name), S_IFREG | 0644, contents[name]});
-  }
-  write_file(scratch.path() / "modules", make_cpio(entries));
+  write_file(scratch.path() / "modules",
+             pack_modules("modules", modules, found) + pack_modules("container-modules", container_modules, found));
   kernel.vmlinux = store.add(scratch.path() / "vmlinux");
   kernel.modules = store.add(scratch.path() / "modules");
   return kernel;
