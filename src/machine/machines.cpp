@@ -1,6 +1,7 @@
 #include "machine/machines.hpp"
 
 #include "base/digest.hpp"
+#include "image/collection.hpp"
 
 namespace roost::machine {
 namespace {
@@ -67,6 +68,7 @@ Record Machines::new_record(const UserId& owner, const Spec& spec, const image::
   Record record{MachineId::generate(), owner, backend(), spec, base, time};
   record.changed_at = time;
   if (spec.disposable) record.expires_at = time + spec.lifetime.value_or(policy_.lifetime);
+  image::Pins(parts_.images, parts_.folder).claim(base, record.id.str());
   return record;
 }
 
@@ -90,7 +92,10 @@ Task<Record> Machines::prepare_fork(std::shared_ptr<Machine> parent, std::option
 
 void Machines::insert(store::Transaction& sql, const Record& record) {
   insert_record(sql, record);
-  sql.after_commit([this, record] { add(record); });
+  sql.after_commit([this, record] {
+    add(record);
+    image::Pins(parts_.images, parts_.folder).settle(record.base, record.id.str());
+  });
 }
 
 Task<std::shared_ptr<Machine>> Machines::create(UserId owner, Spec spec) {

@@ -48,6 +48,7 @@ class Machines {
   /// Inserts a prepared machine and starts it. If it cannot start, nothing is left of it.
   Task<std::shared_ptr<Machine>> launch(Record record, Preparation preparation = {});
 
+  const fs::path& folder() const { return parts_.folder; }
   Checkpoints& checkpoints() { return checkpoints_; }
 
   /// Null if there is none, or it is someone else's.
