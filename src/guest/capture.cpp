@@ -60,21 +60,25 @@ std::string compare(nft_payload_bases header, std::uint32_t offset, nft_cmp_ops 
          compare_loaded(how, value);
 }
 
-std::string is_not_for_us() {
-  return compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, daddr), NFT_CMP_NEQ, bytes_of(htonl(own_address)));
-}
-
 /// Only the two routes above give a packet our address as its source, so the tenant's own networks are left alone.
 std::string is_outbound() {
-  return compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, saddr), NFT_CMP_EQ, bytes_of(htonl(own_address))) +
-         is_not_for_us();
+  const auto own = bytes_of(htonl(own_address));
+  return compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, saddr), NFT_CMP_EQ, own) +
+         compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, daddr), NFT_CMP_NEQ, own);
 }
 
-/// A container's packet has its own source, so this asks whether it would take one of those routes.
-std::string is_passing_out() {
+// A container's packet has a source of its own, so the next two ask whether it would take one of those routes.
+
+std::string is_for_a_name() {
+  constexpr std::uint32_t end = name_range + (1 << (32 - name_range_bits));
+  return compare(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, daddr), NFT_CMP_GT, bytes_of(htonl(own_address))) +
+         compare_loaded(NFT_CMP_LT, bytes_of(htonl(end)));
+}
+
+std::string takes_the_default_route() {
   return expression("fib", number(NFTA_FIB_DREG, NFT_REG_1) + number(NFTA_FIB_RESULT, NFT_FIB_RESULT_OIF) +
                                number(NFTA_FIB_FLAGS, NFTA_FIB_F_DADDR)) +
-         compare_loaded(NFT_CMP_EQ, bytes_of(loopback_interface)) + is_not_for_us();
+         compare_loaded(NFT_CMP_EQ, bytes_of(loopback_interface));
 }
 
 std::string has_protocol(std::uint8_t protocol) {
@@ -116,7 +120,8 @@ void add_redirects(const char* chain, nf_inet_hooks place, const std::string& ma
 
 void add_redirects_for_containers() {
   try {
-    add_redirects("prerouting", NF_INET_PRE_ROUTING, is_passing_out());
+    add_redirects("containers-by-name", NF_INET_PRE_ROUTING, is_for_a_name());
+    add_redirects("containers-by-address", NF_INET_PRE_ROUTING, takes_the_default_route());
   } catch (const Error& error) {
     log::warn("the machine's containers have no network: {}", error.what());
   }

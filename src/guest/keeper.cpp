@@ -46,7 +46,7 @@ void raise_loopback() {
   check(::ioctl(socket.get(), SIOCSIFFLAGS, &interface), "raise the loopback interface");
 }
 
-void prepare_namespaces() {
+void prepare_namespaces(bool writable_sys) {
   become_tenant_root();
   check(::sethostname("roost", 5), "set the host name");
   raise_loopback();
@@ -55,7 +55,9 @@ void prepare_namespaces() {
   const fs::path staged = handover;
   constexpr auto flags = MS_NOSUID | MS_NODEV | MS_NOEXEC;
   mount_at(staged / "proc", "proc", "proc", flags);
-  mount_at(staged / "sys", "sysfs", "sysfs", flags | MS_RDONLY);
+  mount_at(staged / "sys", "sysfs", "sysfs", flags | (writable_sys ? 0 : MS_RDONLY));
+  // Read-only either way, which tells systemd that the devices are not its own.
+  if (writable_sys) mount_at(staged / "sys", nullptr, nullptr, flags | MS_RDONLY | MS_REMOUNT | MS_BIND);
   mount_at(staged / "sys/fs/cgroup", "cgroup2", "cgroup2", flags);
 }
 
@@ -111,7 +113,7 @@ void write_machine_id(const std::string& id) {
 
 }  // namespace
 
-void run_keeper(Fd init) {
+void run_keeper(Fd init, bool writable_sys) {
   reset_signals();
   // The kernel then reaps for us.
   std::signal(SIGCHLD, SIG_IGN);
@@ -119,7 +121,7 @@ void run_keeper(Fd init) {
   ::close_range(init.get() + 1, ~0U, 0);
   try {
     read_line(init);
-    prepare_namespaces();
+    prepare_namespaces(writable_sys);
     write_all(init.get(), "\n");
 
     const auto machine_id = read_line(init);

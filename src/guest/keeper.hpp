@@ -11,7 +11,7 @@ namespace roost::guest {
 ///
 /// It takes two orders from init, each answered with a line: empty, or what went wrong. The first says that its ids are
 /// mapped; the second is the machine's id, and says that the root is staged.
-[[noreturn]] void run_keeper(Fd init);
+[[noreturn]] void run_keeper(Fd init, bool writable_sys);
 
 /// Init's side: sends an order, and throws what went wrong.
 void order_keeper(const Fd& keeper, std::string_view order);

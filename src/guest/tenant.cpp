@@ -68,15 +68,16 @@ Tenant::Tenant(const Platform& platform) : root_(platform.first_id), id_map_(mak
   cgroup_.limit_memory(platform.tenant_memory);
   cgroup_.delegate(root_);
   helpers_ = cgroup_.make_child("roost", Cgroup::Memory::parents);
-  start_keeper();
+  // A privileged container mounts /sys for writing. All in it but the tenant's own network stays the real root's.
+  start_keeper(platform.owns_kernel && runs_containers_);
   ::umask(022);
 }
 
-void Tenant::start_keeper() {
+void Tenant::start_keeper(bool writable_sys) {
   auto [ours, theirs] = make_socket_pair();
   // It is born in the tenant's own group, which thereby becomes the root of the tenant's cgroup namespace.
   keeper_ = cgroup_.fork(joined_namespaces | CLONE_NEWPID);
-  if (keeper_ == 0) run_keeper(std::move(theirs));
+  if (keeper_ == 0) run_keeper(std::move(theirs), writable_sys);
   theirs.close();
   keeper_socket_ = std::move(ours);
   keeper_handle_ = hold(keeper_);

@@ -52,7 +52,7 @@ class Tenant {
   bool is_disk_nearly_full() const;
 
  private:
-  void start_keeper();
+  void start_keeper(bool writable_sys);
 
   uid_t root_;
   Fd id_map_;

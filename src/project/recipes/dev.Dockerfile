@@ -21,7 +21,16 @@ RUN systemctl --root=/ disable docker.service containerd.service \
  && systemctl --root=/ enable docker.socket \
  && usermod --append --groups docker user \
  && mkdir -p /etc/docker /etc/roost /var/lib/containerd /var/lib/docker \
- && echo '{"ip6tables": false, "log-driver": "local"}' > /etc/docker/daemon.json \
  && touch /etc/roost/containers
+
+# For `docker run --init`, runc must be able to change the flags of the mount that holds that program, and the tenant
+# can do so only on a mount of its own.
+RUN mkdir -p /etc/systemd/system/docker.service.d \
+ && printf '%s\n' '[Service]' \
+      'ExecStartPre=-/bin/mount --mkdir --onlyonce -t tmpfs -o mode=755,size=4m tmpfs /run/docker-init' \
+      'ExecStartPre=-/bin/sh -c "cp $$(PATH=$$PATH:/usr/libexec/docker command -v docker-init) /run/docker-init"' \
+      > /etc/systemd/system/docker.service.d/roost.conf \
+ && echo '{"init-path": "/run/docker-init/docker-init", "ip6tables": false, "log-driver": "local"}' \
+      > /etc/docker/daemon.json
 
 USER user
