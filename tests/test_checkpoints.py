@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from agents import begin, define, next_approval
 from harness import until, wait_for, wait_for_exit
 from online import SECRET, extents_of
 from vaults import read, write
@@ -96,6 +97,19 @@ def test_an_agents_action_goes_on_in_the_parent_alone_and_a_restore_does_not_rep
     assert [request.path for request in server.seen] == ["/pay"]
     assert roost.run("send", session, "echo again") == "again\n"
     assert child not in json.dumps(roost.events(session))
+
+
+def test_a_fork_has_neither_the_harness_nor_its_open_approval(vm):
+    session = begin(define(vm), 'run("echo ran >> log")', "--agent", "scripted", "--ask")
+    approval = next_approval(vm)
+    child = vm.json("fork", session)
+    harnesses = "pgrep -c python3 || true"
+    assert [vm.sh(one, harnesses) for one in (session, child["id"])] == ["1\n", "0\n"]
+    assert [one["session"] for one in vm.json("approvals")["items"]] == [session]
+    vm.run("approve", approval["id"])
+    vm.finish(session)
+    vm.run("send", child["id"], 'os.system("echo forked >> log")')
+    assert [vm.sh(one, "cat log") for one in (session, child["id"])] == ["ran\n", "forked\n"]
 
 
 def test_a_checkpoint_leaves_the_parents_connections_open(online_vm):

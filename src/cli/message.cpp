@@ -111,8 +111,10 @@ Task<> give_up(SignalWatcher& interrupts) {
 }
 
 JsonObject session_spec(const Invocation& invocation) {
-  if (invocation.has("--copy") && invocation.has("--repo"))
-    fail(ErrorKind::invalid, "--copy and --repo both fill /workspace; give one");
+  for (const char* other : {"--repo", "--project"}) {
+    if (invocation.has("--copy") && invocation.has(other))
+      fail(ErrorKind::invalid, "--copy and {} both fill /workspace; give one", other);
+  }
   auto wanted = invocation.texts({"agent", "project", "branch", "repo", "repo_secret", "egress", "model", "mode"});
   wanted["machine"] = machine_spec(invocation);
   if (invocation.has("--ask")) wanted["ask"] = true;

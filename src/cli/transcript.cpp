@@ -107,7 +107,9 @@ Task<> Transcript::render(const session::EventHead& head, const Json& event) {
 }
 
 void Transcript::remark(std::string_view text) {
-  say((std::exchange(at_line_start_, true) ? "" : "\n") + printable(text));
+  auto lines = split(text.substr(0, 4000), '\n');
+  for (auto& line : lines) line = printable(line);
+  say((std::exchange(at_line_start_, true) ? "" : "\n") + join(lines, "\n  "));
 }
 
 int Transcript::exit_code() const {

@@ -94,11 +94,15 @@ Task<> Projects::remove(UserId owner, std::string name) {
     ++one->version;
     one->changed.notify();
     while (one->is_running) co_await one->changed.wait();
-    one->is_removed = false;
-    co_await services_.database.write([&](Transaction& sql) {
-      sql.execute("DELETE FROM projects WHERE id = ?", one->id);
-      machine::Checkpoints::release_all(sql, one->id.str());
-    });
+    try {
+      co_await services_.database.write([&](Transaction& sql) {
+        sql.execute("DELETE FROM projects WHERE id = ?", one->id);
+        machine::Checkpoints::release_all(sql, one->id.str());
+      });
+    } catch (const Error&) {
+      one->is_removed = false;
+      throw;
+    }
     projects_.erase(one->id);
     co_await services_.machines.checkpoints().sweep();
   };
