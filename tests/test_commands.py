@@ -75,11 +75,13 @@ def test_a_background_process_outlives_its_command_and_is_reaped(roost, machine)
 def test_a_shell_has_a_terminal_that_resizes_and_takes_ctrl_c(roost, machine):
     with Terminal(30, 100) as terminal, roost.spawn("machine", "shell", machine, **terminal.as_controlling()) as shell:
         terminal.expect("user@roost:/workspace$")
-        terminal.type("stty size; tty; while sleep 0.1; do stty size; done\n")
+        terminal.type("stty size; tty; until stty size | grep ^41; do sleep 0.1; done; tr a-z A-Z\n")
         terminal.expect("30 100")
         terminal.expect("/dev/pts/0")
         terminal.resize(41, 132)
         terminal.expect("41 132")
+        terminal.type("reading\n")
+        terminal.expect("READING")
         terminal.screen = ""
         terminal.type("\x03")
         terminal.expect("/workspace$")

@@ -1,5 +1,7 @@
 """The contract: running, paused and stopped."""
 
+import os
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -110,6 +112,15 @@ def test_the_clock_is_right_after_a_start_and_after_a_wake(vm):
     paused_at = time.time()
     wait_for(lambda: time.time() > paused_at + 3, "a clock that stood still to be well behind")
     assert clock_is_right()
+
+
+def test_an_emulated_kernel_that_dies_as_it_boots_is_booted_again(vm):
+    with vm.spawn("machine", "create", "--cold") as creating:
+        machine = wait_for(lambda: vm.json("machine", "ls")["items"], "the machine")[0]["id"]
+        wait_for(lambda: any("qemu" in proc_text(pid, "comm") for pid in processes_of(machine)), "QEMU")
+        os.kill(main_process_of(machine), signal.SIGKILL)
+        assert creating.wait() == 0
+    assert vm.sh(machine, "echo hi") == "hi\n"
 
 
 def test_a_start_restores_a_template_unless_it_is_cold(vm):

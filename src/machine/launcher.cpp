@@ -13,9 +13,25 @@ namespace {
 constexpr Duration boot_patience = 180s;
 constexpr Duration wake_patience = 60s;
 
+/// Emulated on several CPUs, a kernel now and then panics as it boots. It has mounted no disk by then, so it can simply
+/// be booted again.
+Task<std::shared_ptr<Guest>> boot(Backend& backend, Plan plan, BootId id) {
+  const auto began = Clock::now();
+  for (int tries = 1;; ++tries) {
+    co_await backend.boot(plan);
+    try {
+      co_return co_await reach(backend, plan.files, id, boot_patience);
+    } catch (const Error& error) {
+      if (tries == 3 || backend.info().isolation != Isolation::emulation || Clock::now() - began >= boot_patience)
+        throw;
+      log::warn("{} is booted again: {}", plan.name, error.what());
+    }
+    co_await backend.destroy(plan.files);
+  }
+}
+
 Task<> boot_and_save(Backend& backend, Plan plan) {
-  co_await backend.boot(plan);
-  const auto guest = co_await reach(backend, plan.files, BootId::generate(), boot_patience);
+  const auto guest = co_await boot(backend, plan, BootId::generate());
   co_await backend.save(plan.files);
   co_await offload([&] { dig_holes(plan.files.ram()); });
 }
@@ -46,10 +62,7 @@ Task<std::shared_ptr<Guest>> Launcher::start(Backend& backend, Files files, Reco
   if (backend.info().capabilities.frees_ram_when_paused && !record.spec.cold) {
     guest = co_await start_from_template(backend, plan, record.boot.value());
   }
-  if (!guest) {
-    co_await backend.boot(plan);
-    guest = co_await reach(backend, files, record.boot.value(), boot_patience);
-  }
+  if (!guest) guest = co_await boot(backend, plan, record.boot.value());
   const wire::Attach identity{sha256(record.id.str()).substr(0, 32), record.spec.volumes, record.spec.process_limit(),
                               std::move(provision), plan.has_memory};
   co_await within(boot_patience, "mounting the machine's disk", guest->call(identity));
