@@ -34,6 +34,7 @@ constexpr std::array<Setting, 28> settings{{
     {"disk_reserve", "SIZE", "Kept free for the database, on top of room for the machines' RAM [256M]"},
     {"output_quota", "SIZE", "How much output a session keeps [2G]"},
     {"approval_hold", "TIME", "How long a connection waits for an approval [60s]"},
+    {"github_poll", "TIME", "How often GitHub is asked about a session's pull request [60s]"},
     {"proxy", "URL", "The HTTP proxy through which this host reaches the internet"},
     {"extra_ca", "FILE", "Further certificate authorities to trust, as PEM"},
     {"dns_server", "ADDRESS", "Resolve the names that machines ask for there [the host's own]"},

@@ -29,6 +29,7 @@ void set(JsonObject& values, const std::string& key, const Json& value, const st
     if (alone.listen) http::parse_address(*alone.listen);
     if (alone.public_url) http::parse_base_url(*alone.public_url);
     if (alone.pairing_time < 1s || alone.presence_time < 1s) fail(ErrorKind::invalid, "{} must be at least 1s", key);
+    if (alone.github_poll < 50ms) fail(ErrorKind::invalid, "github_poll must be at least 50ms");
     if (alone.backend) machine::parse_backend(*alone.backend);
     // These two are not quoted, since they may hold a password.
     if (alone.proxy && !http::parse_url(*alone.proxy))
