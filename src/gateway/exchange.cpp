@@ -46,13 +46,16 @@ Task<bool> Exchange::run() {
   // Last, so that a secret which was revoked while we waited is not sent.
   remove_hop_by_hop(request_.headers);
   const auto* repository = services.policies.repository_of(passage_.origin.machine);
-  if (decision_.is_repository && repository != nullptr)
-    services.stand_ins.authorize(request_.headers, passage_.origin, *repository);
+  const bool is_vouched = decision_.is_repository && repository != nullptr && repository->vouches_for(line_);
+  if (is_vouched) services.stand_ins.authorize(request_.headers, passage_.origin, *repository);
   injection_ =
       co_await services.stand_ins.inject(request_.headers, passage_.origin, passage_.destination, ends_.is_tls);
   require_own_key();
   passage_.require_still_allowed(&line_, decision_, entry_);
   for (const auto& secret : injection_.used) {
+    // No machine is given this stand-in, but a reply that echoes the token would show it.
+    if (secret->info.kind == identity::SecretKind::github && !is_vouched)
+      fail(ErrorKind::forbidden, "the secret {} is for the session's repository alone", secret->info.name);
     if (std::ranges::count(entry_.secrets, secret->info.name) == 0) entry_.secrets.push_back(secret->info.name);
   }
 

@@ -3,6 +3,22 @@
 #include "http/ip.hpp"
 
 namespace roost::gateway {
+namespace {
+
+/// The rest of the request's path, or nothing if it is not in that repository.
+std::string_view below(const RequestLine& request, std::string_view root) {
+  if (root.ends_with(".git")) root.remove_suffix(4);
+  if (request.is_ambiguous() || !request.path.starts_with(root)) return {};
+  const auto rest = std::string_view(request.path).substr(root.size());
+  return rest.substr(rest.starts_with(".git") ? 4 : 0);
+}
+
+bool is_fetch(const RequestLine& request, std::string_view root) {
+  const auto rest = below(request, root);
+  return (request.method == "GET" && rest == "/info/refs") || (request.method == "POST" && rest == "/git-upload-pack");
+}
+
+}  // namespace
 
 Repository Repository::parse(std::string_view text) {
   auto url = http::parse_url(trim(text));
@@ -32,14 +48,17 @@ Destination Repository::destination() const {
 }
 
 bool Repository::owns(const RequestLine& request) const {
-  auto root = http::unescape(http::parse_url(url).value().prefix);
-  if (root.ends_with(".git")) root.resize(root.size() - 4);
-  if (request.is_ambiguous() || !request.path.starts_with(root)) return false;
-  auto rest = std::string_view(request.path).substr(root.size());
-  if (rest.starts_with(".git")) rest.remove_prefix(4);
-  if (rest == "/info/refs") return request.method == "GET";
-  return request.method == "POST" &&
-         (rest == "/git-upload-pack" || rest == "/git-receive-pack" || rest == "/info/lfs/objects/batch");
+  return vouches_for(request) ||
+         std::ranges::any_of(submodules, [&](const Submodule& one) { return is_fetch(request, one.path); });
+}
+
+bool Repository::vouches_for(const RequestLine& request) const {
+  const auto root = http::unescape(http::parse_url(url).value().prefix);
+  const auto rest = below(request, root);
+  if (request.method == "POST" && (rest == "/git-receive-pack" || rest == "/info/lfs/objects/batch")) return true;
+  return is_fetch(request, root) || std::ranges::any_of(submodules, [&](const auto& one) {
+           return one.is_trusted && is_fetch(request, one.path);
+         });
 }
 
 }  // namespace roost::gateway

@@ -137,6 +137,7 @@ std::string StandIns::stand_in(const machine::Origin& origin, const SecretInfo& 
 void StandIns::add_environment(machine::Environment& environment, const machine::Origin& origin) const {
   for (const auto& secret : credentials_.secrets().of(origin.owner)) {
     if (secret->info.hosts.empty() || secret->info.kind == identity::SecretKind::model) continue;
+    if (secret->info.kind == identity::SecretKind::github) continue;
     if (origin.secrets && std::ranges::count(*origin.secrets, secret->info.name) == 0) continue;
     environment[secret->info.name] = stand_in(origin, secret->info);
   }

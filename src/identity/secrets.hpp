@@ -6,7 +6,8 @@
 namespace roost::identity {
 
 /// A `model` key belongs to its model: it is in no list of secrets, and in no command's environment but a harness's.
-BOOST_DEFINE_ENUM_CLASS(SecretKind, value, oauth, aws, model)
+/// A `github` token is in no environment at all: the gateway adds it to git's requests for a session's repository.
+BOOST_DEFINE_ENUM_CLASS(SecretKind, value, oauth, aws, model, github)
 
 /// Where a secret may be sent.
 struct Binding {

@@ -100,7 +100,7 @@ Task<> Projects::set_up(Project& project) {
   const auto held = machine->hold();
   if (repository) {
     project.log.append(fmt::format("Cloning {}\n", repository->url));
-    co_await check_out(machine, *repository);
+    if (const auto warning = co_await check_out(machine, *repository)) project.log.append(*warning + "\n");
   }
   co_await run_setup(machine, definition, project.log);
   co_await machine->stop("its setup is done");

@@ -307,7 +307,7 @@ Task<> Runner::prepare_workspace() {
   if (repository) {
     co_await tell(
         fmt::format("{} {} to the branch {}", project ? "fetching" : "cloning", repository->url, repository->branch));
-    co_await project::check_out(current, *repository);
+    if (const auto warning = co_await project::check_out(current, *repository)) co_await tell(*warning);
   }
   co_await services_.projects.catch_up(current, repository ? repository->base : std::nullopt, tell);
   co_await write({}, [&](Transaction& sql) {
