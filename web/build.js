@@ -34,8 +34,8 @@ outputFiles.forEach((file, at) => files.set(hashed[at], Buffer.from(file.content
 const nameOf = (_, start) => hashed.find((name) => name.startsWith(`${start}-`));
 files.set("index.html", Buffer.from(String(files.get("index.html")).replace(/{{(\w+)}}/g, nameOf)));
 
-// The terminal is large, and of no use offline.
-const shell = ["./", "icon.svg", ...hashed.filter((name) => !name.startsWith("terminal-"))];
+// The terminal and the desktop's viewer are large, and of no use offline.
+const shell = ["./", "icon.svg", ...hashed.filter((name) => !/^(terminal|viewer)-/.test(name))];
 const define = { SHELL: JSON.stringify(shell), VERSION: JSON.stringify(hash(Buffer.concat([...files.values()]))) };
 const [worker] = buildSync({ ...options, entryPoints: ["worker/worker.ts"], define }).outputFiles;
 files.set("worker.js", Buffer.from(worker.contents));

@@ -23,6 +23,7 @@ struct Services {
   ToolServers& tool_servers;
   ToolCalls& tool_calls;
   const memory::Memory& memory;
+  machine::Machines& machines;
 };
 
 }  // namespace roost::agent

@@ -20,9 +20,9 @@ struct File {
 };
 BOOST_DESCRIBE_STRUCT(File, (), (type, tag, is_immutable, codings))
 
-/// Nothing inline, nothing from elsewhere, and no way to turn a string into markup.
+/// Nothing inline, nothing from elsewhere, and no way to turn a string into markup. noVNC draws from data: URLs.
 constexpr const char* content_policy =
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; "
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob: data:; connect-src 'self'; "
     "manifest-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types worker";
 

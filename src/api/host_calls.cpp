@@ -1,5 +1,7 @@
+#include "agent/desktop_tools.hpp"
 #include "api/agent_routes.hpp"
 #include "api/memory_routes.hpp"
+#include "base/digest.hpp"
 #include "session/news.hpp"
 
 namespace roost::api {
@@ -26,20 +28,35 @@ Task<http::Response> call_tool(const agent::Services& services, const machine::O
   co_return http::text_response(result->text, result->status == agent::ActionStatus::completed ? 200 : 422);
 }
 
+/// It needs no approval: whatever runs `tools` can reach that screen by itself.
+Task<http::Response> call_desktop(std::shared_ptr<machine::Machine> machine, http::Request& request, std::string name) {
+  const auto body = co_await request.read_body(mebibytes(1));
+  const auto key = sha256(request.head().headers.find("Idempotency-Key").value_or(random_name(26)));
+  const auto arguments = trim(body).empty() ? JsonObject() : parse_json(body);
+  const project::Desktop desktop(std::move(machine), key);
+  co_return http::text_response(co_await agent::call_desktop_tool(desktop, name, arguments));
+}
+
 /// For the command `tools`, so in plain text.
 Task<http::Response> serve_tools(const agent::Services& services, const machine::Origin& origin,
                                  http::Request& request) {
   const auto& path = request.target().segments;
   try {
-    if (path.size() == 2 && request.head().method == "POST")
-      co_return co_await call_tool(services, origin, request, path[1]);
+    const auto machine = services.machines.get(origin.owner, origin.machine);
+    auto tools = agent::desktop_tools(agent::Picture::in_file);
     if (path.size() == 2) {
-      const auto tool = co_await services.tool_servers.find(origin.owner, path[1]);
+      const auto own = std::ranges::find(tools, path[1], &agent::ToolInfo::name);
+      if (request.head().method == "POST" && own != tools.end())
+        co_return co_await call_desktop(machine, request, path[1]);
+      if (request.head().method == "POST") co_return co_await call_tool(services, origin, request, path[1]);
+      const auto tool = own != tools.end() ? *own : co_await services.tool_servers.find(origin.owner, path[1]);
       co_return http::text_response(
           fmt::format("{}\n\nIts arguments, as a JSON Schema: {}", tool.description, json_text(tool.input_schema)));
     }
+    if (!project::has_desktop(machine->record().outfit)) tools.clear();
+    std::ranges::move(co_await services.tool_servers.tools(origin.owner), std::back_inserter(tools));
     std::string lines;
-    for (const auto& tool : co_await services.tool_servers.tools(origin.owner)) {
+    for (const auto& tool : tools) {
       if (tool.rule != agent::ToolRule::deny)
         lines += fmt::format("{}\t{}\n", tool.name, printable(tool.description, 200));
     }

@@ -62,7 +62,12 @@ Task<http::Response> dispatch_for_device(identity::Devices& devices, const Route
   // An agent may have written the body, so it must never run as a page of the app's origin, or be part of another's.
   headers.add("Content-Security-Policy", "default-src 'none'; sandbox");
   headers.add("Cross-Origin-Resource-Policy", "same-origin");
-  if (response.stream) {
+  if (response.take_over) {
+    response.take_over = [&devices, device = call.caller.device.value(), take_over = response.take_over](
+                             ByteStream& connection, std::string received) {
+      return race(take_over(connection, std::move(received)), cut_when_revoked(devices, device));
+    };
+  } else if (response.stream) {
     response.stream = [&devices, device = call.caller.device.value(), stream = response.stream](ByteSink& client) {
       return race(stream(client), cut_when_revoked(devices, device));
     };

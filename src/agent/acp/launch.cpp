@@ -1,6 +1,7 @@
 #include "agent/acp/launch.hpp"
 
 #include "agent/acp/installer.hpp"
+#include "agent/desktop_tools.hpp"
 
 namespace roost::agent {
 namespace {
@@ -48,7 +49,8 @@ std::string links_of(const Launch& launch) {
         "put .roost/instructions.md {0}\n[ ! -f {1}/AGENTS.md ] || cat {1}/AGENTS.md "
         ">>\"$HOME/.roost/instructions.md\"\n"
         "link {2} \"$HOME/.roost/instructions.md\"\n",
-        quoted(briefing(launch.session) + "\n"), profile_folder, quoted(harness.instructions_file));
+        quoted(briefing(launch.session) + (launch.has_desktop ? desktop_briefing() : "") + "\n"), profile_folder,
+        quoted(harness.instructions_file));
   }
   for (const auto& [place, name] :
        {std::pair(harness.skills_folder, "skills"), std::pair(harness.commands_folder, "commands")}) {

@@ -12,6 +12,7 @@ struct Launch {
   const session::Facts& session;
   std::optional<model::Model> model;
   std::string stand_in;  ///< For the model's key.
+  bool has_desktop = false;
 };
 
 /// A command that writes the harness's settings in the machine's home, links the profile in, and becomes the harness.

@@ -4,6 +4,7 @@
 #include "agent/acp/relay.hpp"
 #include "base/digest.hpp"
 #include "machine/command.hpp"
+#include "project/desktop.hpp"
 
 namespace roost::agent {
 namespace {
@@ -118,6 +119,7 @@ class ResidentTurn {
     const auto machine = turn_.machine();
     if (!machine) fail(ErrorKind::gone, "the machine was removed");
     if (launch.model) launch.stand_in = co_await grant(*launch.model, {machine->record().id, owner_, access->boot});
+    launch.has_desktop = project::has_desktop(machine->record().outfit);
 
     auto& wishes = errand().wishes;
     wishes.asks_user = options.ask.value_or(false);

@@ -4,6 +4,7 @@
 
 #include "agent/hosted/compaction.hpp"
 #include "agent/hosted/memory_tools.hpp"
+#include "agent/hosted/screen_tools.hpp"
 #include "agent/hosted/toolbox.hpp"
 #include "base/digest.hpp"
 
@@ -120,6 +121,7 @@ class HostedTurn {
     const auto model = co_await current_model();
     const auto instructions =
         join({introduction + briefing(session_), persona_.instructions, profile_.instructions}, "\n");
+    forget_old_screenshots(journal_);
     model::Prompt prompt{std::string(trim(instructions)), toolbox_.describe(), journal_.messages};
     bool is_too_large = is_nearly_full(prompt, model);
     // It takes the conversation's place only if it helps: the refusal may have had another cause.

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "agent/hosted/memory_tools.hpp"
+#include "agent/hosted/screen_tools.hpp"
 
 namespace roost::agent {
 namespace {
@@ -27,6 +28,7 @@ Task<> Toolbox::load(const Persona& persona, const Profile& profile) {
   tools_.insert(tools_.begin(), {shell_tool(), fetch_tool()});
   std::ranges::move(memory_tools(turn_.session()), std::back_inserter(tools_));
   std::ranges::move(session_tools(turn_.session()), std::back_inserter(tools_));
+  std::ranges::move(co_await screen_tools(services_, turn_), std::back_inserter(tools_));
   for (const auto& tool : co_await services_.tool_servers.tools(turn_.session().owner)) {
     if (tool.rule != ToolRule::deny) tools_.push_back(server_tool(tool));
   }

@@ -1,7 +1,5 @@
 # XFCE and Firefox, on a screen that Roost starts at its first use. See docs/desktop.md.
-ARG BASE=standard
-FROM ${BASE}
-USER root
+FROM standard
 
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
@@ -49,7 +47,7 @@ RUN mkdir -p /etc/firefox/policies \
       echo 'pref("services.settings.server", "data:,#remote-settings-dummy/v1");'; \
     } > /etc/firefox-esr/roost.js
 
-# ROOST_DESKTOP tells Roost that there is a desktop, and its size. Firefox heeds services.settings.server only with the
-# last of these.
-ENV DISPLAY=:1 ROOST_DESKTOP=1280x800 MOZ_REMOTE_SETTINGS_DEVTOOLS=1
-USER user
+# ROOST_DESKTOP tells Roost that there is a desktop, and its size. The next two lead any command to that desktop.
+# Firefox heeds services.settings.server only with the last.
+ENV ROOST_DESKTOP=1280x800 DISPLAY=:1 DBUS_SESSION_BUS_ADDRESS=unix:path=/dev/shm/roost-desktop/bus \
+    MOZ_REMOTE_SETTINGS_DEVTOOLS=1

@@ -14,7 +14,7 @@ import { usePresence, wake } from "./attention";
 import { Changes } from "./Changes";
 import { Chat } from "./Chat";
 import { Checkpoints } from "./Checkpoints";
-import { Desktop } from "./Desktop";
+import { DesktopLink } from "./Desktop";
 import { Files } from "./Files";
 import { SessionLog } from "./log";
 import { Previews } from "./Previews";
@@ -84,11 +84,16 @@ function Details({ session, close }: { session: Session; close: () => void }): V
   );
 }
 
-function LazyTerminal({ machine }: { machine: string }): VNode {
-  const code = useResource("terminal", { get: () => import("./terminal") });
-  if (code.value) return <code.value.Terminal key={machine} machine={machine} />;
+const largePanes = {
+  terminal: async () => ({ Pane: (await import("./terminal")).Terminal }),
+  desktop: async () => ({ Pane: (await import("./viewer")).Viewer }),
+};
+
+function LargePane({ name, machine }: { name: keyof typeof largePanes; machine: string }): VNode {
+  const code = useResource(name, { get: largePanes[name] });
+  if (code.value) return <code.value.Pane key={machine} machine={machine} />;
   // After an upgrade, this page's version of it is gone.
-  const failed = { ...code, error: code.error && "The terminal could not be loaded.", reload: () => location.reload() };
+  const failed = { ...code, error: code.error && `The ${name} could not be loaded.`, reload: () => location.reload() };
   return (
     <div class="column">
       <Loaded from={failed}>{() => null}</Loaded>
@@ -105,8 +110,7 @@ function Workspace({ session, tab, query }: { session: Session; tab: string; que
       </Empty>
     );
   }
-  if (tab === "terminal") return <LazyTerminal machine={machine} />;
-  if (tab === "desktop") return <Desktop key={machine} machine={machine} />;
+  if (tab === "terminal" || tab === "desktop") return <LargePane name={tab} machine={machine} />;
   return (
     <div class="scroll" tabIndex={0}>
       <div class="column stack">
@@ -114,6 +118,7 @@ function Workspace({ session, tab, query }: { session: Session; tab: string; que
           <Files session={session.id} machine={machine} path={query.get("path") ?? "/workspace"} />
         ) : tab === "machine" ? (
           <>
+            <DesktopLink session={session.id} machine={machine} />
             <Previews machine={machine} />
             <Checkpoints session={session.id} machine={machine} />
           </>
@@ -190,7 +195,7 @@ export function SessionScreen({ id, tab = "", query }: { id: string; tab?: strin
           label,
           icon,
           href: `#/sessions/${id}/${name}`,
-          isCurrent: name === tab,
+          isCurrent: name === (tab === "desktop" ? "machine" : tab),
           badge: name ? 0 : approvals.length,
         }))}
       />
