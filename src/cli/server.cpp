@@ -17,7 +17,7 @@ struct Setting {
   const char* help;
 };
 
-constexpr std::array<Setting, 28> settings{{
+constexpr auto settings = std::to_array<Setting>({
     {"listen", "ADDRESS", "Where to listen; port 0 picks a free one [127.0.0.1:7420]"},
     {"public_url", "URL", "Where phones reach it, if that is through a proxy"},
     {"tls_cert", "FILE", "Serve HTTPS, with this certificate chain, as PEM"},
@@ -47,7 +47,7 @@ constexpr std::array<Setting, 28> settings{{
     {"s3_secret_key", "KEY", "Better given in ROOST_S3_SECRET_KEY, which other users cannot see"},
     {"s3_role", "ARN", "Use credentials from STS that reach one user's prefix"},
     {"sts_endpoint", "URL", "[s3_endpoint, or AWS]"},
-}};
+});
 
 Task<int> up(const Invocation& invocation) {
   server::Flags flags;
