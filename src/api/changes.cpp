@@ -11,8 +11,7 @@ BOOST_DESCRIBE_STRUCT(PushRequest, (), (message))
 
 }  // namespace
 
-void add_change_routes(Router& router, session::Sessions& sessions, gateway::Gateway& gateway,
-                       session::PullRequests& /*pull_requests*/) {
+void add_change_routes(Router& router, session::Sessions& sessions, session::PullRequests& pull_requests) {
   using namespace session;
 
   router.add("POST", "/sessions/{id}/baseline", "Make the workspace as it is the start of every later diff")
@@ -39,7 +38,7 @@ void add_change_routes(Router& router, session::Sessions& sessions, gateway::Gat
   router.add("POST", "/sessions/{id}/pull-request", "Push, and open a pull request on GitHub")
       .takes<PullRequestDraft>()
       .reply([&](Call& call) -> Task<PullRequest> {
-        co_return co_await open_pull_request(sessions, gateway, call.caller.user, call.id<SessionId>(),
+        co_return co_await open_pull_request(sessions, pull_requests, call.caller.user, call.id<SessionId>(),
                                              co_await call.body<PullRequestDraft>());
       });
 }

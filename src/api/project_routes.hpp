@@ -25,8 +25,7 @@ void add_build_routes(Router& router, project::ImageBuilds& builds);
 void add_checkpoint_routes(Router& router, machine::Machines& machines, gateway::Policies& policies);
 void add_project_routes(Router& router, project::Projects& projects);
 void add_github_routes(Router& router, project::GitHub& github);
-void add_change_routes(Router& router, session::Sessions& sessions, gateway::Gateway& gateway,
-                       session::PullRequests& pull_requests);
+void add_change_routes(Router& router, session::Sessions& sessions, session::PullRequests& pull_requests);
 void add_remote_routes(Router& router, session::Sessions& sessions, machine::Machines& machines);
 void add_preview_routes(Router& router, Previews& previews);
 void add_desktop_routes(Router& router, machine::Machines& machines);

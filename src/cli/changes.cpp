@@ -70,7 +70,7 @@ void add_change_commands(std::vector<Command>& commands) {
                       {id,
                        {"--title TEXT", "Its title"},
                        {"--body TEXT", "Its description"},
-                       {"--base BRANCH", "What to merge into [the repository's default branch]"},
+                       {"--base BRANCH", "What to merge into [the branch that the session began from]"},
                        {"--draft", "Open it as a draft"}},
                       open_pull_request});
 }

@@ -98,6 +98,7 @@ class Server {
         roster_(agent_services_, home.agents_file(), settings.agent),
         sessions_({database_, log_, machines_, gateway_, approvals_, ledger_, attachments_, roster_, memory_, projects_,
                    github_, settings.output_quota}),
+        pull_requests_(database_, github_, sessions_, log_, settings.github_poll),
         previews_({database_, secrets_, machines_, site_, listener, tls}, settings),
         router_(accounts_, devices_, site_) {
     add_hooks();
@@ -114,7 +115,7 @@ class Server {
     api::add_server_routes(router_, address_, backends_, machines_, [this] { end(Farewell::put_to_sleep); });
     api::add_session_routes(router_, sessions_);
     api::add_attachment_routes(router_, sessions_);
-    api::add_change_routes(router_, sessions_, gateway_, pull_requests_);
+    api::add_change_routes(router_, sessions_, pull_requests_);
     api::add_remote_routes(router_, sessions_, machines_);
     api::add_github_routes(router_, github_);
     api::add_event_routes(router_, sessions_, log_);
@@ -211,7 +212,6 @@ class Server {
                                 identity::Devices::schema(),
                                 notify::Notifier::schema(),
                                 project::ImageBuilds::schema(),
-                                project::GitHub::schema(),
                                 project::Projects::schema(),
                                 session::PullRequests::schema(),
                                 api::Previews::schema()});
@@ -232,7 +232,6 @@ class Server {
     timers_.spawn(search_.run());
     timers_.spawn(notifier_.run());
     timers_.spawn(builds_.run());
-    timers_.spawn(github_.run());
     timers_.spawn(pull_requests_.run());
     timers_.spawn(previews_.run());
 
@@ -307,13 +306,13 @@ class Server {
   session::Sessions sessions_;
   session::Schedules schedules_{database_, sessions_};
   session::Webhooks webhooks_{database_, sessions_, secrets_};
-  session::PullRequests pull_requests_{database_, github_, sessions_, log_};
+  session::PullRequests pull_requests_;
   agent::Profiles profiles_{database_, volumes_, home_.images()};
   agent::Installer installer_{home_.images(), cache_, volumes_};
   agent::ToolServers tool_servers_{database_, gateway_, machines_};
   agent::ToolCalls tool_calls_{database_, approvals_, tool_servers_};
-  agent::Services agent_services_{database_,  approvals_, gateway_,   models_,       client_,     log_,   sessions_,
-                                  schedules_, profiles_,  installer_, tool_servers_, tool_calls_, memory_};
+  agent::Services agent_services_{database_,  approvals_, gateway_,   models_,       client_,     log_,    sessions_,
+                                  schedules_, profiles_,  installer_, tool_servers_, tool_calls_, memory_, machines_};
   api::Previews previews_;
   api::Router router_;
   Scope background_;

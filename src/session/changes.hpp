@@ -2,7 +2,7 @@
 
 // What a session has done to its workspace: as a diff, a pushed branch, or a pull request. Git runs in the machine.
 
-#include "session/sessions.hpp"
+#include "session/pull_requests.hpp"
 
 namespace roost::session {
 
@@ -37,8 +37,8 @@ Task<std::string> diff_of(const Sessions& sessions, UserId owner, SessionId id);
 /// First commits what is not committed yet.
 Task<Pushed> push_branch(const Sessions& sessions, UserId owner, SessionId id, std::optional<std::string> message);
 
-/// Pushes, and asks GitHub from the host. It gives the branch's open one if there is one already.
-Task<PullRequest> open_pull_request(const Sessions& sessions, gateway::Gateway& gateway, UserId owner, SessionId id,
+/// Pushes, and asks GitHub from the host. It gives the branch's open one if there is one already, and follows it.
+Task<PullRequest> open_pull_request(const Sessions& sessions, PullRequests& pull_requests, UserId owner, SessionId id,
                                     PullRequestDraft draft);
 
 }  // namespace roost::session

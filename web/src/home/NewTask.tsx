@@ -6,8 +6,9 @@ import { overview } from "../lib/overview";
 import { useList } from "../lib/resource";
 import { link, moveOn } from "../lib/route";
 import type { Model, Project } from "../lib/types";
-import { Check, Field, Form, Select, tellError, useDraft, type Values } from "../ui/forms";
+import { Check, Form, Select, tellError, useDraft, type Values } from "../ui/forms";
 import { Loaded } from "../ui/parts";
+import { RepoPicker } from "../ui/RepoPicker";
 import { Screen } from "../ui/Screen";
 import { addFiles, Attach, Uploads } from "../ui/Uploads";
 
@@ -56,6 +57,7 @@ function TaskForm({ agents, models, refused, project: wanted }: Props): VNode {
       agent: values("agent"),
       project: project?.name,
       repo: values("repo") || undefined,
+      branch: values("branch") || undefined,
       model: values("model") || undefined,
       ask: values("ask") ? true : undefined,
     };
@@ -110,21 +112,7 @@ function TaskForm({ agents, models, refused, project: wanted }: Props): VNode {
           choose={setProject}
         />
       )}
-      {!project && (
-        <Field
-          label="Repository"
-          name="repo"
-          type="url"
-          list="repos"
-          placeholder="https://… (optional)"
-          defaultValue={old?.repo}
-        />
-      )}
-      <datalist id="repos">
-        {[...repos].map((repo) => (
-          <option key={repo} value={repo} />
-        ))}
-      </datalist>
+      {!project && <RepoPicker repo={old?.repo} branch={old?.branch} recent={[...repos]} />}
       {hasModel && <Check label="Ask before every edit and command" name="ask" defaultChecked={old?.ask} />}
     </Form>
   );

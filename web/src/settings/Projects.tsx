@@ -7,6 +7,7 @@ import { link, moveOn } from "../lib/route";
 import type { Project } from "../lib/types";
 import { Field, Form, Remove, Select, tellError, type Values } from "../ui/forms";
 import { Empty, Listed, Loaded, Problem, Row, Rows, Section } from "../ui/parts";
+import { RepoPicker } from "../ui/RepoPicker";
 import { Screen } from "../ui/Screen";
 
 const pathOf = (name: string): string => `/projects/${encodeURIComponent(name)}`;
@@ -157,7 +158,7 @@ function Fields({ old, images }: { old?: Project; images: string[] }): VNode {
   return (
     <Form label={old ? "Save" : "Add"} submit={save}>
       {!old && <Field label="Name" name="name" placeholder="shop" required />}
-      <Field label="Repository" name="repo" type="url" defaultValue={old?.repo ?? ""} />
+      <RepoPicker repo={old?.repo} branch={old?.branch} />
       <Lines
         label="Setup script"
         name="setup"

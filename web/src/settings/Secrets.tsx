@@ -13,7 +13,7 @@ interface Secret {
   problem: string | null;
 }
 
-const kinds: Record<string, string> = { oauth: "Connection", aws: "AWS role" };
+const kinds: Record<string, string> = { oauth: "Connection", aws: "AWS role", github: "GitHub" };
 const pathOf = (name: string): string => `/secrets/${encodeURIComponent(name)}`;
 
 export const hostsIn = (values: Values): string[] =>
