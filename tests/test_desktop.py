@@ -18,7 +18,6 @@ from devices import Device
 from harness import wait_for, wait_for_exit
 from hosted import APIS, Chat, strict_model
 from models import call
-from recipes import recipe  # noqa: F401
 from screens import Screen, copies_of_first_line
 
 TOOLS = {"desktop_screenshot", "desktop_mouse", "desktop_keyboard"}
@@ -40,7 +39,7 @@ PAGE = """<!doctype html><title>Shop</title><body style="margin: 0; height: 300v
 
 
 @pytest.fixture
-def image(recipe):  # noqa: F811
+def image(recipe):
     return recipe("desktop")
 
 
