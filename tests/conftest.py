@@ -15,6 +15,8 @@ from online import Online
 from outside import Certificate
 from phone import Phone, chromium
 from postgres import Postgres
+from recipes import ensure_recipe
+from registry import Registry
 
 
 def pytest_addoption(parser):
@@ -135,6 +137,18 @@ def with_packages(make_home, certificate):
             return made.up()
 
         yield make
+
+
+@pytest.fixture
+def recipe(with_packages):
+    """Gives the name of a recipe's image. Containers build it, since emulation would take ten times as long."""
+    return lambda name: ensure_recipe(name, lambda: with_packages("container").roost)
+
+
+@pytest.fixture
+def registry(folder):
+    with contextlib.closing(Registry(folder)) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -63,8 +63,13 @@ def test_another_user_sees_nothing_of_mine(quick):
     webhook = quick.json("webhook", "add", session)["id"]
     quick.run("model", "add", "mine", "--api", "openai", "--url", "http://127.0.0.1:9")
 
+    checkpoint = quick.json("machine", "checkpoint", machine)["id"]
+    quick.run("project", "add", "mine")
+
     other = add_user(quick)
     ids = {"sessions": session, "machines": machine, "tokens": token, "schedules": schedule, "webhooks": webhook}
+    ids |= {"previews": quick.json("preview", machine, "8000")["id"]}
+    ids |= {"builds": quick.api("POST", "/builds", {"name": "mine", "archive": True})["id"]}
     ids |= {"egress": rule, "approvals": approval, "authorizations": authorization}
     ids |= {
         "devices": Device(quick).id,
@@ -79,6 +84,8 @@ def test_another_user_sees_nothing_of_mine(quick):
     for method, path, body in (
         ("DELETE", "/secrets/TOKEN", None),
         ("DELETE", "/models/mine", None),
+        ("DELETE", "/projects/mine", None),
+        ("GET", "/projects/mine/log", None),
         ("POST", "/schedules", {"session": session, "text": "true", "delay": 60}),
         ("POST", "/webhooks", {"session": session}),
         ("POST", "/egress/rules", {"host": "a.test", "machine": machine}),
@@ -87,7 +94,8 @@ def test_another_user_sees_nothing_of_mine(quick):
         assert quick.request(method, path, body, other).status == 404
     for method, path in routes(quick):
         if "{id}" in path:
-            target = path.format(id=ids[path.split("/")[1]], command="c_000000000000", file=file) + "?path=."
+            others = {"command": "c_000000000000", "file": file, "checkpoint": checkpoint}
+            target = path.format(id=ids[path.split("/")[1]], **others) + "?path=."
             body = {"argv": ["true"]} if path.endswith("commands") else None
             is_delivery = (method, path) == ("POST", "/webhooks/{id}")
             assert quick.request(method, target, body, other).status == (401 if is_delivery else 404), (method, path)
@@ -96,7 +104,8 @@ def test_another_user_sees_nothing_of_mine(quick):
         == quick.api("GET", "/machines", headers=other)["items"]
         == []
     )
-    assert quick.request("POST", "/server/shutdown", headers=other).status == 403
+    for method, path in (("POST", "/server/shutdown"), ("POST", "/builds"), ("DELETE", "/images/mine")):
+        assert quick.request(method, path, headers=other).status == 403
 
 
 def test_every_table_has_an_owner(quick):

@@ -185,7 +185,7 @@ PYTHON = {
     ids=["node", "python"],
 )
 def test_a_real_project_installs_once_and_later_tasks_download_nothing(
-    with_packages, folder, files, setup, command, passed
+    with_packages, recipe, folder, files, setup, command, passed
 ):
     online = with_packages("qemu")
     roost, host = online.roost, GitHost(folder / "git", SECRET)

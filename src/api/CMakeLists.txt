@@ -1,6 +1,6 @@
 roost_folder(api
   SOURCES agents.cpp app.cpp approvals.cpp attachments.cpp audit.cpp changes.cpp checkpoints.cpp projects.cpp commands.cpp devices.cpp egress.cpp
-          events.cpp files.cpp host_calls.cpp images.cpp machines.cpp memory.cpp memory_calls.cpp memory_search.cpp
+          events.cpp files.cpp host_calls.cpp image_builds.cpp images.cpp machines.cpp memory.cpp memory_calls.cpp memory_search.cpp
           memory_timeline.cpp models.cpp notifications.cpp openapi.cpp overview.cpp router.cpp schedules.cpp secrets.cpp
           server.cpp sessions.cpp site.cpp tokens.cpp tools.cpp usage.cpp webhooks.cpp
   USES agent http identity session

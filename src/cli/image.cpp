@@ -1,6 +1,7 @@
 #include "cli/client.hpp"
 #include "cli/commands.hpp"
 #include "cli/copy.hpp"
+#include "cli/image_build.hpp"
 #include "cli/output.hpp"
 #include "server/home.hpp"
 
@@ -44,6 +45,7 @@ Task<int> list_volumes(const Invocation& invocation) {
 void add_image_commands(std::vector<Command>& commands) {
   commands.push_back({"image", "Base images"});
   commands.push_back({"image ls", "List base images", {}, list_images});
+  add_image_build_commands(commands);
   commands.push_back(
       {"image bootstrap", "Build the default image and fetch the kernel, if they are missing", {}, bootstrap});
   commands.push_back({"volume", "Folders that machines mount read-only"});

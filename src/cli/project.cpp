@@ -2,6 +2,7 @@
 #include "cli/client.hpp"
 #include "cli/commands.hpp"
 #include "cli/fields.hpp"
+#include "cli/line_printer.hpp"
 #include "cli/output.hpp"
 #include "project/projects.hpp"
 
@@ -42,7 +43,7 @@ JsonObject fields_of(const Invocation& invocation) {
 /// Shows the setup's log until that has ended, and throws if it failed.
 Task<> follow(const Invocation& invocation, void (*show)(std::string_view)) {
   project::LogPiece piece{.state = SetupState::running};
-  std::string line;
+  LinePrinter lines(show);
   Reconnection reconnection;
   const auto read = [&]() -> Task<> {
     const auto path = fmt::format("{}/log?offset={}", path_of(invocation), piece.offset);
@@ -51,12 +52,9 @@ Task<> follow(const Invocation& invocation, void (*show)(std::string_view)) {
   };
   while (piece.state == SetupState::running) {
     co_await reconnection.persist(read);
-    for (const char byte : piece.text) {
-      if (byte == '\n') show(printable(std::exchange(line, {}), 10'000));
-      if (byte != '\n') line += byte;
-    }
+    lines.add(piece.text);
   }
-  if (!line.empty()) show(printable(line, 10'000));
+  lines.finish();
   if (!piece.error) co_return;
   fail(ErrorKind::unavailable,
        "the setup failed: {0}. `roost project set {1}` changes it, and `roost project setup {1}` runs it again",

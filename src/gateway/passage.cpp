@@ -22,6 +22,11 @@ identity::AuditLog::Draft Passage::begin_record() const {
 Decision Passage::judge_now(const RequestLine* request) const {
   auto policy = services.policies.policy_for(origin.owner, origin.machine, destination);
   services.packages.complete(policy, origin.machine, destination);
+  // An image names these, and not an administrator, so none may be private.
+  for (const auto& mirror : origin.mirrors) {
+    if (const auto url = http::parse_url(mirror); !policy.registry && url && url->address == destination)
+      policy.registry = Route();
+  }
   auto decision = judge(policy, destination, request);
   return decision.verdict == Verdict::unknown && approved_ ? *approved_ : decision;
 }

@@ -1,5 +1,6 @@
 roost_folder(image
-  SOURCES archive.cpp debian.cpp embedded_init.cpp image_store.cpp initramfs.cpp volumes.cpp
+  SOURCES archive.cpp collection.cpp debian.cpp embedded_init.cpp erofs.cpp image_store.cpp initramfs.cpp tree.cpp
+          volumes.cpp
   USES store
   LINKS LibArchive::LibArchive
   TESTS archive_test.cpp image_store_test.cpp)

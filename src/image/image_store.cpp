@@ -1,5 +1,6 @@
 #include "image/image_store.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -81,14 +82,17 @@ void ImageStore::copy_from(const ImageStore& other, const Digest& digest) const 
 
 std::optional<Image> ImageStore::find_image(const std::string& name) const {
   check_name(name, "an image");
-  return read_name<Image>(root_ / "names" / (name + ".image.json"));
+  const auto built = read_name<Image>(root_ / "names" / (name + ".built.json"));
+  return built ? built : read_name<Image>(root_ / "names" / (name + ".image.json"));
 }
 
 std::vector<Image> ImageStore::images() const {
   std::vector<Image> found;
   if (!fs::exists(root_ / "names")) return found;
   for (const auto& entry : fs::directory_iterator(root_ / "names")) {
-    if (entry.path().string().ends_with(".image.json")) found.push_back(decode<Image>(read_file(entry)));
+    const auto file = entry.path().string();
+    if (!file.ends_with(".image.json") && !file.ends_with(".built.json")) continue;
+    if (auto image = read_name<Image>(entry)) found.push_back(std::move(*image));
   }
   std::ranges::sort(found, {}, &Image::name);
   return found;
@@ -99,7 +103,8 @@ std::optional<Kernel> ImageStore::find_kernel() const {
 }
 
 void ImageStore::publish(const Image& image) const {
-  write_name(root_, image.name + ".image.json", encode(image));
+  // A release that leaves no pins reads only the first ending, so it cannot come to need an image that is collected.
+  write_name(root_, image.name + (image.recipe > 0 ? ".image.json" : ".built.json"), encode(image));
 }
 
 void ImageStore::publish(const Kernel& kernel) const {
@@ -123,6 +128,8 @@ Task<fs::path> ImageStore::make(std::string kind, std::string inputs, Fill fill)
   const auto made = place_of(kind, inputs);
   const auto name = made.filename().string();
   const auto exists = [&] { return ::access(made.c_str(), F_OK) == 0; };
+  // The collector goes by the time of the last use.
+  ::utimensat(AT_FDCWD, made.c_str(), nullptr, 0);
   if (exists()) co_return made;
 
   // Polled, because a pool thread that waited for it could not be cancelled.
@@ -140,6 +147,9 @@ Task<fs::path> ImageStore::make(std::string kind, std::string inputs, Fill fill)
     }
     ::chmod(draft.c_str(), 0755);
     sync_path(draft);
+    ::utimensat(AT_FDCWD, draft.c_str(), nullptr, 0);
+    make_shared_folder(root_, root_ / "inputs");
+    write_file(root_ / "inputs" / name, inputs, 0644);
     move_in(root_, draft, made);
   });
   co_return made;

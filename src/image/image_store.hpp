@@ -24,12 +24,13 @@ struct Config {
   std::map<std::string, std::string> variables;  ///< For every command.
   std::optional<std::string> start;              ///< Runs in the background at each start.
   std::optional<std::string> ready;              ///< A start is done once this succeeds.
-  std::string user = "user";                     ///< For those two, like the next.
-  std::string directory = "/workspace";
+  std::optional<std::string> user;               ///< For those two and for builds, like the next.
+  std::optional<std::string> directory;
+  std::vector<std::string> mirrors;  ///< Where its apt fetches from, if that is not where the default image's does.
 
   bool operator==(const Config&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Config, (), (variables, start, ready, user, directory))
+BOOST_DESCRIBE_STRUCT(Config, (), (variables, start, ready, user, directory, mirrors))
 
 /// A root file system, as erofs.
 struct Image {

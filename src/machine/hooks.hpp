@@ -22,6 +22,7 @@ struct Origin {
 
   std::vector<Ancestor> ancestors;
   std::optional<std::vector<std::string>> secrets;  ///< As Outfit::secrets.
+  std::vector<std::string> mirrors;                 ///< Its image's own.
 };
 
 /// Is cancelled when the machine's channel closes.

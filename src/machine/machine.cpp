@@ -37,7 +37,7 @@ MachineInfo Machine::info() const {
 }
 
 Origin Machine::origin_in(const BootId& boot) const {
-  return {record_.id, record_.owner, boot, {}, record_.ancestors, record_.outfit.secrets};
+  return {record_.id, record_.owner, boot, {}, record_.ancestors, record_.outfit.secrets, record_.outfit.mirrors};
 }
 
 Environment Machine::environment(const BootId& boot) const {

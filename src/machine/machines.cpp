@@ -45,7 +45,9 @@ void Machines::add(Record record) {
 Task<Record> Machines::prepare(UserId owner, Spec spec) {
   spec.validate();
   const auto image = parts_.images.find_image(spec.image);
-  if (!image) fail(ErrorKind::invalid, "there is no image '{}'; `roost image ls` lists them", spec.image);
+  if (!image)
+    fail(ErrorKind::invalid, "there is no image '{}'; `roost image ls` lists them, and `roost image build` makes one",
+         spec.image);
   co_return co_await prepare(std::move(owner), std::move(spec), *image);
 }
 
@@ -100,10 +102,6 @@ void Machines::insert(store::Transaction& sql, const Record& record) {
 
 Task<std::shared_ptr<Machine>> Machines::create(UserId owner, Spec spec) {
   co_return co_await launch(co_await prepare(std::move(owner), std::move(spec)));
-}
-
-Task<std::shared_ptr<Machine>> Machines::create(UserId owner, Spec spec, image::Image image, Preparation preparation) {
-  co_return co_await launch(co_await prepare(std::move(owner), std::move(spec), std::move(image)), preparation);
 }
 
 Task<> Machines::keep_running_state(UserId owner, Spec spec, image::Image image, Preparation preparation) {

@@ -26,9 +26,8 @@ class Machines {
   /// Makes a machine and starts it. If it cannot start, nothing is left of it.
   Task<std::shared_ptr<Machine>> create(UserId owner, Spec spec);
 
-  /// The same, from an image that need not have a name yet. `preparation` writes beside the machine's row.
+  /// Writes beside a new machine's row.
   using Preparation = std::function<void(store::Transaction&, const Record&)>;
-  Task<std::shared_ptr<Machine>> create(UserId owner, Spec spec, image::Image image, Preparation preparation = {});
 
   /// Runs the image's start and ready commands in a machine like `spec`, and keeps its running state for the owner's
   /// later ones of that size. It throws what they printed if they fail, and leaves no machine.
@@ -42,6 +41,9 @@ class Machines {
   Task<Record> prepare(UserId owner, Spec spec);
   void insert(store::Transaction& sql, const Record& record);
 
+  /// Like prepare(), from an image that need not have a name.
+  Task<Record> prepare(UserId owner, Spec spec, image::Image image);
+
   /// Like prepare(), for a fork of the machine as it is now, or of one of its checkpoints.
   Task<Record> prepare_fork(std::shared_ptr<Machine> parent, std::optional<CheckpointId> checkpoint);
 
@@ -50,6 +52,7 @@ class Machines {
 
   const fs::path& folder() const { return parts_.folder; }
   Checkpoints& checkpoints() { return checkpoints_; }
+  wire::Provision provision() const { return hooks_.provision(); }
 
   /// Null if there is none, or it is someone else's.
   std::shared_ptr<Machine> find(const UserId& owner, const MachineId& id) const;
@@ -65,7 +68,6 @@ class Machines {
 
  private:
   void add(Record record);
-  Task<Record> prepare(UserId owner, Spec spec, image::Image image);
   Record new_record(const UserId& owner, const Spec& spec, const image::Digest& base) const;
 
   Parts parts_;

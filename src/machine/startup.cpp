@@ -22,7 +22,10 @@ Task<int> until_exit(Guest& guest, CommandId id, std::string& said) {
 
 Task<std::optional<std::string>> run_startup(Guest& guest, image::Config config, Environment environment) {
   const auto launch = [&](CommandId id, const std::string& text) {
-    return guest.call(wire::Start{std::move(id), {{"sh", "-c", text}, config.user, config.directory, environment}});
+    wire::CommandSpec spec{.argv = {"sh", "-c", text}, .environment = environment};
+    spec.user = config.user.value_or(spec.user);
+    spec.directory = config.directory.value_or(spec.directory);
+    return guest.call(wire::Start{std::move(id), spec});
   };
   const auto start = CommandId::generate();
   std::string start_said;

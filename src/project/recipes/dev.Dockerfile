@@ -1,7 +1,5 @@
 # Node, Python, Go, a C and C++ compiler, gh and Docker. See docs/recipes.md.
-ARG BASE=standard
-FROM ${BASE}
-USER root
+FROM standard
 
 # Debian and Ubuntu split Docker's client and name its Compose plug-in differently. No service starts during the build.
 RUN printf '#!/bin/sh\nexit 101\n' > /usr/sbin/policy-rc.d \
@@ -32,5 +30,3 @@ RUN mkdir -p /etc/systemd/system/docker.service.d \
       > /etc/systemd/system/docker.service.d/roost.conf \
  && echo '{"init-path": "/run/docker-init/docker-init", "ip6tables": false, "log-driver": "local"}' \
       > /etc/docker/daemon.json
-
-USER user

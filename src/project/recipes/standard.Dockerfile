@@ -1,7 +1,5 @@
 # A machine with systemd as its init. See docs/recipes.md.
-ARG BASE=default
-FROM ${BASE}
-USER root
+FROM default
 
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
@@ -59,5 +57,3 @@ RUN mkdir -p /etc/roost \
       '(until [ -S /run/systemd/private ]; do sleep 0.2; done; systemctl start basic.target; true) &' \
       'exec /lib/systemd/systemd --service-watchdogs=no 3>&-' > /etc/roost/init \
  && chmod 755 /etc/roost/init
-
-USER user
