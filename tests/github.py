@@ -21,7 +21,7 @@ NOT_FOUND = 404, {"message": "Not Found"}
 
 
 class GitHub(GitHost):
-    """As much of the API as Roost uses, where GitHub Enterprise serves it. Its Git hosting needs the token."""
+    """As much of the API as Roost uses, where GitHub and GitHub Enterprise serve it."""
 
     def __init__(self, folder):
         super().__init__(folder, SECRET)
@@ -35,6 +35,7 @@ class GitHub(GitHost):
         self.logs = {}
         self.ids = itertools.count(1000)
         self.may_open = True
+        self.echoes = False
         self.denied = None  # Paths that the token has no right to.
         self.remaining, self.reset = 5000, 0
         self.throttle = None  # The headers of one refusal for a secondary rate limit.
@@ -85,8 +86,12 @@ class GitHub(GitHost):
         url = urlsplit(request.path)
         if url.path.startswith("/logs/"):
             return request.reply(self.logs[int(url.path.removeprefix("/logs/"))])
-        if url.path.startswith(API):
+        if request.headers["Host"] == "api.github.com":
+            return self.serve_api(request, unquote(url.path), dict(parse_qsl(url.query)))
+        if url.path.startswith(API) and request.headers["Host"] != "github.com":
             return self.serve_api(request, unquote(url.path.removeprefix(API)), dict(parse_qsl(url.query)))
+        if self.echoes:
+            return request.reply(self.token)
         if any(url.path.startswith(f"/{name}/") for name in self.public) and "receive-pack" not in request.path:
             request.headers["Authorization"] = "Basic " + base64.b64encode(f":{self.token}".encode()).decode()
         return super().__call__(request)
@@ -146,6 +151,9 @@ class GitHub(GitHost):
             return 200, self.user
         if path == "/user/repos":
             return 200, paged([self.repository(name) for name in self.listed])
+        if path.startswith("/repos/team/old-name/"):
+            headers["Location"] = f"{self.link_origin}{API}/repositories/1/{path.split('/', 4)[4]}"
+            return 301, {"message": "Moved Permanently"}
         if not (found := match(REPO + "(/.*)?")) or not (self.folder / f"{found[1]}.git").exists():
             return NOT_FOUND
         name = f"{found[1]}.git"

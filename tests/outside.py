@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 NAMES = ["api.test", "other.test", "git.test", "auth.test", "a.wild.test", "private.test"]
+NAMES += ["github.com", "api.github.com"]  # Rules lead these to loopback too.
 
 
 @dataclass

@@ -24,6 +24,7 @@ def test_one_form_connects_and_a_task_and_a_project_pick_a_repository_and_branch
     phone.tap("Connect")
     expect(phone.text("mona on git.test")).to_be_visible()
     expect(page.get_by_label("Token", exact=True)).to_have_value("")
+    expect(page.get_by_label("Host", exact=True)).to_have_value("git.test")
 
     def pick():
         phone.tap("Pick from GitHub")
@@ -36,8 +37,10 @@ def test_one_form_connects_and_a_task_and_a_project_pick_a_repository_and_branch
 
     phone.go("/new")
     page.get_by_label("Agent").select_option("shell")
-    pick()
     phone.fill({"Task": "cat README"})
+    phone.tap("Pick from GitHub")
+    phone.tap("Close")
+    pick()
     phone.tap("Start")
     expect(page.locator(".output")).to_have_text("the next one")
 
@@ -48,6 +51,12 @@ def test_one_form_connects_and_a_task_and_a_project_pick_a_repository_and_branch
     phone.tap("Change it")
     expect(page.get_by_label("Branch", exact=True)).to_have_value("next")
     assert roost.api("GET", "/projects/shop")["repo"] == URL
+    phone.go("/new?project=shop")
+    phone.tap("Pick a branch")
+    phone.tap("main")
+    phone.fill({"Task": "cat README"})
+    phone.tap("Start")
+    expect(page.locator(".output")).to_have_text("read me")
 
     phone.go("/settings/github")
     phone.tap("Disconnect git.test")

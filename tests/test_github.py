@@ -7,6 +7,8 @@ from harness import output_of
 from online import SECRET
 from vaults import add_user
 
+BRANCHES = [*(f"feature/{number:03}" for number in range(120)), "main"]
+
 
 @pytest.fixture
 def host(offline, folder):
@@ -55,10 +57,10 @@ def test_one_step_connects_and_lists_every_page(offline, host):
     assert [one["name"] for one in roost.json("github", "repos")["items"]] == host.listed
     assert roost.run("github", "repos", "PROJ").split()[4:] == ["team/project", "main", "private", URL]
     assert host.answered[-3:] == [("/user/repos", 304)] * 3
-    (host.folder / PROJECT / "packed-refs").write_text(
-        "".join(f"{sha} refs/heads/{name}\n" for sha in [host.git(PROJECT, "rev-parse", "main")] for name in NAMES)
-    )
-    assert roost.run("github", "branches", "team/project").split()[1:] == NAMES
+    commit = host.git(PROJECT, "rev-parse", "main")
+    (host.folder / PROJECT / "packed-refs").write_text("".join(f"{commit} refs/heads/{name}\n" for name in BRANCHES))
+    assert roost.run("github", "branches", "team/project").split()[1:] == BRANCHES
+    assert "feature/000" in roost.api("GET", "/github/git.test/repositories/team/old-name/branches")["items"][0]["name"]
     assert "404" in complaint(roost, "branches", "team/none")
     assert "not a repository's name" in complaint(roost, "branches", "../user")
 
@@ -73,7 +75,18 @@ def test_one_step_connects_and_lists_every_page(offline, host):
     assert roost.json("github", "status")["items"] == roost.json("secret", "ls")["items"] == []
 
 
-NAMES = [*(f"feature/{number:03}" for number in range(120)), "main"]
+def test_github_com_is_the_default_and_has_its_api_on_a_host_of_its_own(offline, host):
+    roost = offline.roost
+    offline.web("github.com", host)
+    offline.web("api.github.com", host)
+    assert roost.json("github", "connect", stdin=SECRET.encode())["email"] == "583231+mona@users.noreply.github.com"
+    session, _ = task(roost, "touch new", "--repo", "https://github.com/team/project")
+    assert roost.json("pr", session)["number"] == 1
+    host.connect(roost)
+    assert "--host" in complaint(roost, "repos")
+    assert "team/project" in roost.run("github", "repos", "--host", "github.com")
+    roost.run("secret", "rm", "GITHUB_CONNECTION")
+    assert [one["host"] for one in roost.json("github", "status")["items"]] == ["git.test"]
 
 
 def test_the_token_follows_no_link_to_another_host_and_rests_at_a_rate_limit(offline, host):
@@ -107,6 +120,12 @@ def test_a_task_commits_as_the_user_and_no_machine_has_the_token_or_a_stand_in(o
     author = host.git(PROJECT, "log", "-1", "--format=%an <%ae>", f"roost/{session}")
     assert author == "Mona $(Lisa) é <583231+mona@users.noreply.git.test>"
     assert b"401" in roost.try_sh(session, "curl -fsS https://git.test/api/v3/user").stderr
+    # A server that echoes the token shows the machine a stand-in, which must open nothing.
+    host.echoes = True
+    echo = roost.sh(session, f"curl -sS {URL}/info/refs")
+    assert echo.startswith("roost_standin_")
+    refusal = roost.sh(session, f"curl -sS -H 'Authorization: Bearer {echo}' https://git.test/api/v3/user")
+    assert "for the session's repository alone" in refusal
     offline.machine = roost.api("GET", f"/sessions/{session}")["machine"]
     offline.assert_no_trace_of(SECRET)
 
@@ -155,11 +174,14 @@ def test_a_projects_task_has_what_is_new_and_what_the_setup_made_is_no_change(of
     roost.run("project", "add", "shop", "--repo", URL, "--setup", setup)
     host.commit("team/a.git", {"README": "newer\n"})
     host.commit(PROJECT, {"new": "new\n"}, links={"a": "team/a.git"})
-    session, said = task(roost, "cat README made*/README a/README new; git status -sb", "--project", "shop")
+    session, said = task(
+        roost, "cat README made*/README a/README new; git status -sb; git diff main", "--project", "shop"
+    )
     assert said == f"read me\nread me\nnewer\nnew\n## roost/{session}\n"
     assert roost.run("diff", session) == ""
 
 
+@pytest.mark.slow
 def test_a_fork_in_the_middle_of_a_merge_goes_on_with_it(offline, host):
     roost = offline.roost
     host.connect(roost)
@@ -169,6 +191,7 @@ def test_a_fork_in_the_middle_of_a_merge_goes_on_with_it(offline, host):
     assert roost.run("send", fork, "git status -sb") == f"## roost/{fork}\nUU README\n"
 
 
+@pytest.mark.slow
 def test_an_empty_repository_gets_its_first_commit(offline, host):
     host.connect(offline.roost)
     host.git(".", "init", "--quiet", "--bare", "team/empty.git")

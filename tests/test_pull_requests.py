@@ -37,14 +37,18 @@ class Followed:
         wait_for(lambda: sum(seen.endswith(path) for seen, _ in self.host.answered[start:]) >= 2, "two polls")
 
 
-@pytest.fixture
-def host(offline, folder):
+def connected(offline, folder):
     offline.roost.env["ROOST_GITHUB_POLL"] = "50ms"
     offline.roost.up()
     made = GitHub(folder / "git")
     offline.web("git.test", made)
     made.connect(offline.roost)
     return made
+
+
+@pytest.fixture
+def host(offline, folder):
+    return connected(offline, folder)
 
 
 @pytest.fixture
@@ -109,7 +113,7 @@ def test_only_writers_are_heard_on_whichever_page(host, session):
     assert [word in "".join(session.wakes()) for word in ("Outsider", "Reader")] == [False, False]
 
 
-@pytest.mark.parametrize("point", ["pull_request.noted", "pull_request.posted"])
+@pytest.mark.parametrize("point", [pytest.param("pull_request.noted", marks=pytest.mark.slow), "pull_request.posted"])
 def test_a_crash_neither_loses_nor_repeats_a_wake(host, session, point):
     roost = session.roost
     roost.run("pr", session.id)
@@ -142,6 +146,7 @@ def test_polling_waits_out_rate_limits_and_tells_of_a_bad_token(host, session):
     assert len(session.notices("cannot follow")) == 1
 
 
+@pytest.mark.slow
 def test_after_ten_wakes_in_a_row_the_rest_waits_for_the_user(host, session):
     session.roost.run("pr", session.id)
     for number in range(10):
@@ -155,6 +160,7 @@ def test_after_ten_wakes_in_a_row_the_rest_waits_for_the_user(host, session):
     session.await_wake("once more")
 
 
+@pytest.mark.slow
 def test_polling_ends_with_the_pull_request_or_the_session_and_a_shell_runs_no_comment(offline, host):
     roost = offline.roost
     ids = [roost.start(PUSH, "--repo", URL)[0] for _ in range(3)]
@@ -180,3 +186,18 @@ def test_polling_ends_with_the_pull_request_or_the_session_and_a_shell_runs_no_c
     roost.run("send", ids[0], PUSH)
     host.open(f"roost/{ids[0]}")
     roost.await_event(ids[0], "notice", text="following pull request #4: https://git.test/team/project/pull/4")
+
+
+@pytest.mark.slow
+def test_it_works_on_postgresql(offline, folder, postgres):
+    offline.roost.env["ROOST_DATABASE"] = postgres.make_database()
+    host = connected(offline, folder)
+    with serving(offline.roost, Model([call("shell", command=PUSH), *["Done."] * 3])):
+        session = Followed(offline.roost, host)
+        host.open(session.branch)
+        for word in ("One\0", "Two"):
+            host.say("issues/comments", word)
+            session.await_wake(word[:3])
+        session.roost.run("pr", session.id)
+        host.pulls[0]["state"] = "closed"
+        session.await_notice("was closed")

@@ -36,6 +36,8 @@ constexpr const char* script = R"sh(
     from=${base:-${default#refs/remotes/origin/}}
     if start=$(commit_of "$branch" || commit_of "$from"); then
       git checkout --quiet --force --no-recurse-submodules -B "${branch:-$from}" "$start"
+      # An agent compares its work with the local branch of that name.
+      [ -z "$branch" ] || git branch --quiet --force "$from" "refs/remotes/origin/$from" 2>/dev/null || true
     elif [ -n "$base" ]; then
       echo "it has no branch $base" >&2
       exit 1

@@ -78,7 +78,7 @@ class Reader {
   Task<> read_reviews(std::int64_t number) {
     for (const auto& json : co_await list(fmt::format("/pulls/{}/reviews", number))) {
       const Peek review(json);
-      if (review["state"] == "PENDING") drafts_.insert(review["id"].integer());
+      if (review["state"] != "PENDING") submitted_.insert(review["id"].integer());
       const bool asks = review["state"] == "CHANGES_REQUESTED";
       const bool approves = review["state"] == "APPROVED";
       const bool says = (approves || review["state"] == "COMMENTED") && !trim(review["body"].text()).empty();
@@ -87,11 +87,12 @@ class Reader {
     }
   }
 
-  /// After the reviews, which say whose comments are still drafts.
+  /// After the reviews: a comment is a draft until its review is submitted.
   Task<> read_review_comments(std::int64_t number) {
     for (const auto& json : co_await list(fmt::format("/pulls/{}/comments", number))) {
       const Peek comment(json);
-      if (drafts_.contains(comment["pull_request_review_id"].integer())) continue;
+      const auto review = comment["pull_request_review_id"].integer();
+      if (review && !submitted_.contains(review)) continue;
       const auto line = (comment["line"] ? comment["line"] : comment["original_line"]).integer();
       co_await hear(
           "review comment", comment,
@@ -163,7 +164,7 @@ class Reader {
   Access access_;
   std::string root_;
   std::set<std::string> known_;
-  std::set<std::optional<std::int64_t>> drafts_;
+  std::set<std::optional<std::int64_t>> submitted_;
   std::map<std::string, bool> writers_;
   int count_ = 0;
 };

@@ -8,7 +8,7 @@ import { link, moveOn } from "../lib/route";
 import type { Model, Project } from "../lib/types";
 import { Check, Form, Select, tellError, useDraft, type Values } from "../ui/forms";
 import { Loaded } from "../ui/parts";
-import { RepoPicker } from "../ui/RepoPicker";
+import { BranchPicker, RepoPicker } from "../ui/RepoPicker";
 import { Screen } from "../ui/Screen";
 import { addFiles, Attach, Uploads } from "../ui/Uploads";
 
@@ -112,6 +112,7 @@ function TaskForm({ agents, models, refused, project: wanted }: Props): VNode {
           choose={setProject}
         />
       )}
+      {project?.repo && <BranchPicker key={project.name} repo={project.repo} initial={old?.branch} />}
       {!project && <RepoPicker repo={old?.repo} branch={old?.branch} recent={[...repos]} />}
       {hasModel && <Check label="Ask before every edit and command" name="ask" defaultChecked={old?.ask} />}
     </Form>

@@ -22,8 +22,8 @@ function Connected({ connection, removed }: { connection: Connection; removed: (
   );
 }
 
-function Connect({ done }: { done: () => void }): VNode {
-  const [host, setHost] = useState("github.com");
+function Connect({ initial = "github.com", done }: { initial?: string; done: () => void }): VNode {
+  const [host, setHost] = useState(initial);
   const site = /^(?:https:\/\/)?([a-z\d.-]+(?::\d+)?)\/?$/i.exec(host.trim())?.[1];
   const connect = async (values: Values): Promise<void> => {
     const body = { host: values("host"), token: values("token") };
@@ -82,7 +82,7 @@ export function GitHub(): VNode {
                 ))}
               </Rows>
               <Section title="A new token, or another host">
-                <Connect key={made} done={done} />
+                <Connect key={made} initial={all[0]?.host} done={done} />
               </Section>
             </>
           )

@@ -115,6 +115,50 @@ function branchesOf(url: string, hosts: string[]): string | undefined {
   return hosts.includes(host.toLowerCase()) ? `${pathOf(host)}/repositories/${name}/branches` : undefined;
 }
 
+const useHosts = (): string[] => useList<Connection>("/github").value?.map(({ host }) => host) ?? [];
+
+interface BranchProps {
+  repo: string;
+  hosts: string[];
+  initial?: string | null;
+}
+
+function Branch({ repo, hosts, initial }: BranchProps): VNode {
+  const [branch, setBranch] = useState(initial ?? "");
+  const [isPicking, setPicking] = useState(false);
+  const path = branchesOf(repo, hosts);
+  const choose = ({ name }: { name: string }): void => {
+    setBranch(name);
+    setPicking(false);
+  };
+  return (
+    <>
+      <Field
+        label="Branch"
+        name="branch"
+        placeholder="The default"
+        value={branch}
+        onInput={({ currentTarget }) => setBranch(currentTarget.value)}
+      />
+      {path && (
+        <button type="button" onClick={() => setPicking(true)}>
+          Pick a branch
+        </button>
+      )}
+      {path && isPicking && (
+        <Sheet title="Its branches" close={() => setPicking(false)}>
+          <Choices path={path} choose={choose} />
+        </Sheet>
+      )}
+    </>
+  );
+}
+
+/** The field `branch` of a form whose repository is settled. */
+export function BranchPicker(props: Omit<BranchProps, "hosts">): VNode {
+  return <Branch {...props} hosts={useHosts()} />;
+}
+
 interface Props {
   repo?: string | null;
   branch?: string | null;
@@ -124,17 +168,15 @@ interface Props {
 
 /** The fields `repo` and `branch` of a form. They can be typed, and with a connection to GitHub also picked. */
 export function RepoPicker(initial: Props): VNode {
-  const hosts = useList<Connection>("/github").value?.map(({ host }) => host) ?? [];
+  const hosts = useHosts();
   const [repo, setRepo] = useState(initial.repo ?? "");
-  const [branch, setBranch] = useState(initial.branch ?? "");
-  const [picking, setPicking] = useState<"repo" | "branch">();
+  const [picked, setPicked] = useState<string>();
+  const [isPicking, setPicking] = useState(false);
   const suggestions = useId();
-  const branches = branchesOf(repo, hosts);
-  const close = (): void => setPicking(undefined);
-  const pick = (url: string, name: string): void => {
+  const choose = (url: string): void => {
     setRepo(url);
-    setBranch(name);
-    close();
+    setPicked(url);
+    setPicking(false);
   };
   return (
     <>
@@ -153,32 +195,14 @@ export function RepoPicker(initial: Props): VNode {
         ))}
       </datalist>
       {hosts.length > 0 && (
-        <button type="button" onClick={() => setPicking("repo")}>
+        <button type="button" onClick={() => setPicking(true)}>
           Pick from GitHub
         </button>
       )}
-      {repo && (
-        <Field
-          label="Branch"
-          name="branch"
-          placeholder="Its default"
-          value={branch}
-          onInput={({ currentTarget }) => setBranch(currentTarget.value)}
-        />
-      )}
-      {branches && (
-        <button type="button" onClick={() => setPicking("branch")}>
-          Pick a branch
-        </button>
-      )}
-      {picking === "repo" && (
-        <Sheet title="Your repositories" close={close}>
-          <Repositories hosts={hosts} choose={(url) => pick(url, "")} />
-        </Sheet>
-      )}
-      {picking === "branch" && branches && (
-        <Sheet title="Its branches" close={close}>
-          <Choices path={branches} choose={({ name }) => pick(repo, name)} />
+      {repo && <Branch key={picked} repo={repo} hosts={hosts} initial={picked ? "" : initial.branch} />}
+      {isPicking && (
+        <Sheet title="Your repositories" close={() => setPicking(false)}>
+          <Repositories hosts={hosts} choose={choose} />
         </Sheet>
       )}
     </>

@@ -154,7 +154,7 @@ export function Sheet(props: { title: string; close: () => void; children: Compo
       <div class="stack">
         <div class="line">
           <h2 class="grow">{props.title}</h2>
-          <button class="round" aria-label="Close" onClick={() => dialog.current?.close()}>
+          <button type="button" class="round" aria-label="Close" onClick={() => dialog.current?.close()}>
             <Icon name="close" />
           </button>
         </div>
