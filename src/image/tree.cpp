@@ -125,15 +125,16 @@ class Tree::Unpacker {
  private:
   /// A sparse file counts in full.
   void charge(std::int64_t contents, std::int64_t description) {
-    if (contents < 0 || contents > allowance_ || archive_filter_bytes(tar_.get(), 0) > allowance_ ||
-        (unpacked_ += contents + 512) > allowance_) {
+    unpacked_ += std::clamp<std::int64_t>(contents, 0, allowance_) + 512;
+    tree_.described_ += description;
+    if (contents < 0 || unpacked_ > allowance_ || archive_filter_bytes(tar_.get(), 0) > allowance_) {
       fail(ErrorKind::too_large, "the archive is refused as a bomb: {} of it would unpack to more than {}",
            to_string(packed_), to_string(Bytes{allowance_}));
     }
     if (tree_.spooled_ + contents > tree_.room_.count) {
       fail(ErrorKind::too_large, "the archive holds more than the {} that there is room for", to_string(tree_.room_));
     }
-    if (++tree_.entries_ > most_entries || (tree_.described_ += description) > most_described.count) {
+    if (++tree_.entries_ > most_entries || tree_.described_ > most_described.count) {
       fail(ErrorKind::too_large, "the archive is refused as a bomb: it has more than {} entries, or {} of names",
            most_entries, to_string(most_described));
     }

@@ -66,7 +66,7 @@ Reference Reference::parse(std::string_view text, const std::optional<std::strin
   const bool has_scheme = whole.starts_with("http://") || whole.starts_with("https://");
   auto url = http::parse_url(has_scheme ? whole : "https://" + whole);
   if (!url || !url->user.empty() || !url->query.empty() || url->prefix.size() < 2 ||
-      url->prefix.find_first_of("%") != std::string::npos || url->prefix.find("..") != std::string::npos) {
+      url->prefix.find('%') != std::string::npos || url->prefix.find("..") != std::string::npos) {
     fail(ErrorKind::invalid, "the image's reference must look like HOST/NAME:TAG");
   }
   const bool is_plain = has_scheme ? !url->tls : gateway::is_loopback(url->address.host);
