@@ -65,12 +65,12 @@ class Screen:
 
     def await_window(self, title: str) -> None:
         """Until it has the focus."""
-        wait_for(lambda: title in self.sh("xdotool getactivewindow getwindowname || true"), f"a window {title}", 240)
+        wait_for(lambda: title in self.sh("xdotool getactivewindow getwindowname || true"), f"a window {title}")
 
     def open_terminal(self, line: str) -> None:
         """It fills the screen, shows `line`, and keeps the lines that are typed in /workspace/typed."""
         self.do("move", 1000, 700)
-        program = shlex.join(["sh", "-c", r'printf "\033[?25l%s\n" "$0"; cat >typed', line])
+        program = shlex.join(["sh", "-c", r'printf "\033[?25l%s\n\n" "$0"; cat >typed', line])
         flags = "--fullscreen --hide-menubar --hide-scrollbar --title Notes"
         self.sh(f": >typed; xfce4-terminal {flags} -x {program} >/dev/null 2>&1 &")
         self.await_window("Notes")

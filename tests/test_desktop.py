@@ -18,7 +18,7 @@ from devices import Device
 from harness import wait_for, wait_for_exit
 from hosted import APIS, Chat, strict_model
 from models import call
-from screens import Screen, copies_of_first_line
+from screens import Screen, copies_of_first_line, rows_of
 
 TOOLS = {"desktop_screenshot", "desktop_mouse", "desktop_keyboard"}
 HANDSHAKE = {
@@ -315,10 +315,13 @@ def test_a_phone_watches_and_uses_the_desktop_which_sleeps_when_it_looks_away(ma
     phone.tap("Enter")
     screen.await_typed("From a phone, café\n")
 
-    def shown():
-        return base64.b64decode(canvas.evaluate("(canvas) => canvas.toDataURL()").split(",")[1])
+    def shows(wanted):
+        """Nearly, since the view may get JPEG."""
+        rows = rows_of(base64.b64decode(canvas.evaluate("(canvas) => canvas.toDataURL()").split(",")[1]), 60)
+        return all(abs(one - other) < 100 for one, other in zip(b"".join(rows), b"".join(wanted), strict=True))
 
-    wait_for(lambda: copies_of_first_line(shown()) == 2, "the view to show what was typed")
+    screen.await_copies(2)
+    wait_for(lambda: shows(rows_of(screen.shot(), 60)), "the view to show what was typed")
     canvas.tap(position={"x": 195, "y": 122})
     wait_for(lambda: re.match(r"x:6[34]\d y:(39|40)\d ", screen.sh("xdotool getmouselocation")), "the tap")
     if folder := os.environ.get("ROOST_SCREENSHOTS"):

@@ -44,6 +44,15 @@ is_alive() {
   ! flock --nonblock $state/alive true
 }
 
+# XFCE's windows are there a while before they are drawn.
+until_still() {
+  for _ in 1 2 3 4 5 6 7 8 9 10; do
+    before=$picture picture=$(scrot - | cksum)
+    [ "$picture" != "$before" ] || return 0
+    sleep 1
+  done
+}
+
 start() {
   # A screen that has died leaves xinit a moment to notice.
   while [ -e $state/ready ] && is_alive; do
@@ -55,6 +64,7 @@ start() {
     is_alive || give_up "it did not start: $(tail -n 5 "$log")"
     sleep 0.2
   done
+  until_still
   : >$state/ready
 }
 

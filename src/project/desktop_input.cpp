@@ -48,7 +48,8 @@ std::string chord_of(const std::string& key) {
     if (const auto symbol = &name == &names.back() ? symbol_of(name) : look_up(modifiers, name))
       symbols.push_back(*symbol);
   }
-  if (symbols.empty() || symbols.size() != names.size() || symbols.size() > 5) {
+  if (symbols.empty() || symbols.size() > 5 || join(names, "+").size() != key.size() ||
+      symbols.size() != names.size()) {
     fail(ErrorKind::invalid,
          "there is no key '{}'. A key is an ASCII character, f1 to f12, enter, escape, tab, space, backspace, delete, "
          "insert, home, end, page_up, page_down, left, right, up, down, menu or plus, after any of ctrl+, alt+, shift+ "
@@ -132,7 +133,8 @@ std::vector<std::string> typing_arguments(const std::string& text) {
       lent.insert(code);
       pairs[pairs.size() - 2] += fmt::format("U{:04X} ", code);
     }
-    pairs.back() += character;
+    // For a line feed xdotool would press the key of that name, which only terminals know.
+    pairs.back() += code == '\n' ? "\r" : character;
   }
   return pairs;
 }

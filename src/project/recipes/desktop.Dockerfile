@@ -17,6 +17,9 @@ RUN cd /etc/xdg/xfce4/xfconf/xfce-perchannel-xml \
  && printf '%s\n' '<channel name="xfce4-desktop" version="1.0"><property name="backdrop" type="empty">' \
       '<property name="screen0" type="empty"><property name="monitorVNC-0" type="empty">' \
       '<property name="workspace0" type="empty"><property name="image-style" type="int" value="0"/>' \
+      '<property name="color-style" type="int" value="0"/><property name="rgba1" type="array">' \
+      '<value type="double" value="0.16"/><value type="double" value="0.33"/><value type="double" value="0.27"/>' \
+      '<value type="double" value="1"/></property>' \
       '</property></property></property></property></channel>' > xfce4-desktop.xml
 
 # Firefox trusts what the system does, which includes the gateway. Each call home would be a question for the user.
@@ -48,6 +51,6 @@ RUN mkdir -p /etc/firefox/policies \
     } > /etc/firefox-esr/roost.js
 
 # ROOST_DESKTOP tells Roost that there is a desktop, and its size. The next two lead any command to that desktop.
-# Firefox heeds services.settings.server only with the last.
+# GTK would complain that there is no screen reader. Firefox heeds services.settings.server only with the last.
 ENV ROOST_DESKTOP=1280x800 DISPLAY=:1 DBUS_SESSION_BUS_ADDRESS=unix:path=/dev/shm/roost-desktop/bus \
-    MOZ_REMOTE_SETTINGS_DEVTOOLS=1
+    NO_AT_BRIDGE=1 MOZ_REMOTE_SETTINGS_DEVTOOLS=1

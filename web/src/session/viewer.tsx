@@ -12,7 +12,7 @@ import { Message } from "../ui/parts";
 /** A first start of XFCE, on a slow host. */
 const PATIENCE = 300;
 
-const keys = { Escape: "Esc", Tab: "Tab", Backspace: "⌫", Enter: "↵" };
+const keys = { Esc: "Esc", Tab: "Tab", Backspace: "⌫", Enter: "↵" };
 
 function useIsVisible(): boolean {
   const [isVisible, setVisible] = useState(!document.hidden);
