@@ -86,9 +86,14 @@ void Site::require_own_page(const http::Head& head) const {
 std::optional<std::string> Site::credential_in(const http::Head& head) const {
   const auto cookies = split(head.headers.find("Cookie").value_or(""), ';');
   for (const auto& start : {"__Host-" + cookie_name_ + "=", cookie_name_ + "="}) {
+    std::optional<std::string> found;
     for (const auto& one : cookies) {
-      if (trim(one).starts_with(start)) return std::string(trim(one).substr(start.size()));
+      if (!trim(one).starts_with(start)) continue;
+      // Cookies ignore ports, so a preview's script can add one that comes first, to sign the user in as someone else.
+      if (found) fail(ErrorKind::forbidden, "another page has imitated Roost's cookie; clear this site's cookies");
+      found = trim(one).substr(start.size());
     }
+    if (found) return found;
   }
   return std::nullopt;
 }

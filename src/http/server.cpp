@@ -9,6 +9,23 @@ namespace {
 
 constexpr Duration patience = 60s;
 
+/// A stream that names its length must keep to it.
+bool is_chunked(const Response& response, const Head& request) {
+  return request.is_http_1_1 && !response.headers.find("Content-Length");
+}
+
+/// Browsers send these as they are, and a query's lone percent sign too, though a URL may not hold them.
+std::string with_loose_characters_escaped(std::string_view target) {
+  std::string text;
+  const auto query = target.find('?');
+  for (std::size_t at = 0; at < target.size(); ++at) {
+    const auto one = target.substr(at, 1);
+    const bool is_lone = one == "%" && at > query && unescape(target.substr(at, 3)) == target.substr(at, 3);
+    text += is_lone || one.find_first_of("[]{}|^`\\") == 0 ? escape(one) : std::string(one);
+  }
+  return text;
+}
+
 std::string serialize_head(const Response& response, const Head& request, bool keep_alive) {
   auto headers = response.headers;
   if (!headers.find("Cache-Control")) headers.add("Cache-Control", "no-store");
@@ -16,9 +33,9 @@ std::string serialize_head(const Response& response, const Head& request, bool k
   auto text = fmt::format("HTTP/1.1 {} {}\r\n{}", response.status, reason_phrase(response.status), headers.serialize());
   if (response.take_over) return text + "\r\n";
   if (!keep_alive) text += "Connection: close\r\n";
-  if (response.status == 304) return text + "\r\n";
+  if (response.status == 204 || response.status == 304) return text + "\r\n";
   if (!response.stream) return text + fmt::format("Content-Length: {}\r\n\r\n", response.body.size());
-  return text + (request.is_http_1_1 ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n");
+  return text + (is_chunked(response, request) ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n");
 }
 
 Task<> send(ByteStream& connection, Reader& reader, const Response& response, const Head& request, bool keep_alive) {
@@ -31,8 +48,9 @@ Task<> send(ByteStream& connection, Reader& reader, const Response& response, co
     co_await reader.until_closed();
     fail(ErrorKind::disconnected, "the client left");
   };
-  co_await race(response.stream(request.is_http_1_1 ? static_cast<ByteSink&>(chunks) : connection), notice_departure());
-  if (request.is_http_1_1) co_await chunks.finish();
+  const bool has_chunks = is_chunked(response, request);
+  co_await race(response.stream(has_chunks ? static_cast<ByteSink&>(chunks) : connection), notice_departure());
+  if (has_chunks) co_await chunks.finish();
 }
 
 /// Closing with unread input would reset the connection, and the client might never see our answer.
@@ -92,7 +110,7 @@ Task<> accept_all(FdStream& listener, Scope& connections, const Handler& handler
 
 Request::Request(Head head, Reader& reader, ByteSink& client)
     : head_(std::move(head)),
-      target_(parse_target(head_.target)),
+      target_(parse_target(with_loose_characters_escaped(head_.target))),
       reader_(reader),
       client_(client),
       awaits_go_ahead_(head_.headers.find("Expect") == "100-continue") {}

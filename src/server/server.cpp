@@ -227,6 +227,7 @@ class Server {
     timers_.spawn(projects_.run());
     timers_.spawn(clones_.discard_stale(machines_));
     co_await sessions_.open();
+    co_await previews_.open();
     timers_.spawn(schedules_.run());
     timers_.spawn(timeline_.run());
     timers_.spawn(search_.run());

@@ -31,6 +31,8 @@ void set(JsonObject& values, const std::string& key, const Json& value, const st
     if (alone.pairing_time < 1s || alone.presence_time < 1s) fail(ErrorKind::invalid, "{} must be at least 1s", key);
     if (alone.github_poll < 50ms) fail(ErrorKind::invalid, "github_poll must be at least 50ms");
     if (alone.backend) machine::parse_backend(*alone.backend);
+    if (alone.preview_ports) api::parse_preview_ports(*alone.preview_ports);
+    if (alone.preview_domain) api::parse_preview_domain(*alone.preview_domain);
     // These two are not quoted, since they may hold a password.
     if (alone.proxy && !http::parse_url(*alone.proxy))
       fail(ErrorKind::invalid, "proxy must look like http://proxy.example:3128");

@@ -40,7 +40,7 @@ BOOST_DESCRIBE_STRUCT(Settings, (),
                       (listen, public_url, tls_cert, tls_key, pairing_time, presence_time, backend, agent, idle_pause,
                        idle_stop, lifetime, ram_limit, start_wait, disk_reserve, output_quota, approval_hold, proxy,
                        extra_ca, dns_server, database, memory_quota, object_store, s3_endpoint, s3_region, s3_key_id,
-                       s3_secret_key, s3_role, github_poll, sts_endpoint))
+                       s3_secret_key, s3_role, github_poll, sts_endpoint, preview_ports, preview_domain, preview_awake))
 
 using Flags = std::map<std::string, std::string>;
 
