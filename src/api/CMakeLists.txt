@@ -1,8 +1,10 @@
 roost_folder(api
-  SOURCES agents.cpp app.cpp approvals.cpp attachments.cpp audit.cpp changes.cpp checkpoints.cpp projects.cpp commands.cpp devices.cpp egress.cpp
-          events.cpp files.cpp host_calls.cpp image_builds.cpp images.cpp machines.cpp memory.cpp memory_calls.cpp memory_search.cpp
-          memory_timeline.cpp models.cpp notifications.cpp openapi.cpp overview.cpp router.cpp schedules.cpp secrets.cpp
-          server.cpp sessions.cpp site.cpp tokens.cpp tools.cpp usage.cpp webhooks.cpp
+  SOURCES agents.cpp app.cpp approvals.cpp attachments.cpp audit.cpp changes.cpp checkpoints.cpp commands.cpp
+          desktop.cpp devices.cpp egress.cpp events.cpp files.cpp github.cpp host_calls.cpp image_builds.cpp images.cpp
+          machines.cpp memory.cpp memory_calls.cpp memory_search.cpp memory_timeline.cpp models.cpp notifications.cpp
+          openapi.cpp overview.cpp preview_headers.cpp preview_routes.cpp preview_settings.cpp preview_visit.cpp
+          previews.cpp projects.cpp remotes.cpp router.cpp schedules.cpp secrets.cpp server.cpp sessions.cpp site.cpp
+          tokens.cpp tools.cpp usage.cpp webhooks.cpp websocket.cpp
   USES agent http identity session
   LINKS ${QRENCODE})
 set_source_files_properties(openapi.cpp PROPERTIES COMPILE_DEFINITIONS ROOST_VERSION="${PROJECT_VERSION}")

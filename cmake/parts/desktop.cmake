@@ -1,5 +1,0 @@
-roost_part(project desktop.cpp desktop_input.cpp)
-roost_part_text(project desktop.sh)
-roost_part(agent desktop_tools.cpp hosted/screen_tools.cpp)
-roost_part(api desktop.cpp websocket.cpp)
-roost_part(cli desktop.cpp)

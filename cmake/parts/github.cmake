@@ -1,7 +1,0 @@
-roost_part(project github/client.cpp)
-roost_part(project github/feedback.cpp)
-roost_part(project github/github.cpp)
-roost_part(project github/submodules.cpp)
-roost_part(session pull_requests.cpp)
-roost_part(api github.cpp)
-roost_part(cli github.cpp)
