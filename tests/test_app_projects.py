@@ -23,6 +23,22 @@ def test_a_project_is_added_mended_and_chosen_for_a_task(phone, quick):
     assert quick.json("ls")["items"][0]["project"] == "shop"
 
 
+def test_variables_can_be_pasted_from_a_dotenv_file_and_stay_as_they_are_until_edited(phone, quick):
+    exact = {"KEY": "one\ntwo=2", "QUOTED": '"a"'}
+    quick.api("POST", "/projects", {"name": "shop", "variables": exact})
+
+    def save(fields):
+        phone.go("/settings/project-form?name=shop")
+        phone.fill(fields)
+        phone.tap("Save")
+        expect(phone.text("Change it")).to_be_visible()
+        return quick.api("GET", "/projects/shop")["variables"]
+
+    assert save({"Start script": "true"}) == exact
+    pasted = "# Local\n# OLD=1\nexport A=\"b c\"\n\nB = 'd=#e' \nC="
+    assert save({"Variables": pasted}) == {"A": "b c", "B": "d=#e", "C": ""}
+
+
 def test_a_machine_is_kept_forked_and_restored(phone, quick):
     session, machine = quick.start("echo one > file")
     quick.finish(session)

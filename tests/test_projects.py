@@ -72,6 +72,50 @@ def test_the_setup_runs_again_when_its_script_or_a_lock_file_changes(offline, gi
     assert len(list((roost.home / "checkpoints").iterdir())) == 1
 
 
+def test_what_a_setup_does_in_a_task_is_no_change_of_the_agents(offline, github):
+    roost = offline.roost
+    setup = "if [ -e app.lock ]; then echo resolved >> app.lock; touch installed; fi"
+    roost.run("project", "add", "shop", "--repo", URL, "--setup", setup)
+    push(github, {"app.lock": "v1\n"}, branch="next")
+    assert task(roost, "cat app.lock installed; git status --short", "--branch", "next") == "v1\n"
+    assert roost.run("diff", roost.json("ls")["items"][0]["id"]) == ""
+
+
+def test_a_task_can_mend_a_lock_file_that_breaks_the_setup(offline, github):
+    roost = offline.roost
+    roost.run("project", "add", "shop", "--repo", URL, "--setup", "if cat app.lock; then exit 3; fi")
+    push(github, {"app.lock": "no such package"}, branch="next")
+    assert task(roost, "git rm -q app.lock; git status --short", "--branch", "next") == "D  app.lock\n"
+    notice = [one["text"] for one in roost.events(roost.json("ls")["items"][0]["id"]) if one["type"] == "notice"][-1]
+    assert "exited with 3" in notice
+    assert notice.endswith("no such package")
+
+
+def test_a_fork_runs_no_setup_over_its_parents_work(offline, github):
+    roost = offline.roost
+    roost.run("project", "add", "shop", "--repo", URL, "--setup", "echo fresh > installed")
+    prepared = settled(roost)["prepared_at"]
+    task(roost, "touch app.lock draft; git add app.lock; echo mine | tee installed > README")
+    fork = roost.json("fork", roost.json("ls")["items"][0]["id"])["id"]
+    assert roost.run("send", fork, "cat installed; git status --short") == "mine\n M README\nA  app.lock\n?? draft\n"
+    assert settled(roost)["prepared_at"] == prepared
+
+
+def test_lock_files_and_watched_paths_are_found_as_people_name_them(offline, github):
+    roost = offline.roost
+    roost.run("project", "add", "shop", "--repo", URL, "--setup", "git ls-files > listed", "--watch", "./bin/setup")
+    for number, name in enumerate(["bin/setup", "dev-requirements.txt", "api/requirements/base.txt"]):
+        github.git(f"{PROJECT}.work", "checkout", "--quiet", "main")
+        push(github, {name: ""}, branch=f"next{number}")
+        assert name in task(roost, "cat listed", "--branch", f"next{number}")
+
+
+def test_a_projects_path_adds_to_the_images(quick):
+    setup = "mkdir ~/tools; ln -s /bin/whoami ~/tools/who-am-i"
+    quick.run("project", "add", "shop", "--setup", setup, "--env", "PATH=$HOME/tools:$PATH")
+    assert task(quick, "who-am-i") == "user\n"
+
+
 def test_a_failed_setup_shows_its_log_and_leaves_nothing(quick):
     script = "echo fetching; echo $'no such \\e[2Jpackage' >&2; false | cat; echo unreached"
     result = quick.attempt("project", "add", "shop", "--setup", script)
@@ -151,6 +195,7 @@ def test_a_task_has_its_projects_size_variables_secrets_hosts_and_start_script(e
         (["shop", "--image", "missing"], "no image 'missing'"),
         (["shop", "--secret", "MISSING"], "no secret 'MISSING'"),
         (["shop", "--allow", "http://a b"], "host"),
+        (["shop", "--env", "export A=b"], "'export A' cannot name a variable"),
         (["shop", "--branch", "main"], "need repo"),
         (["shop", "--repo", URL, "--branch=-x"], "cannot name a branch"),
         (["shop", "--setup-file", "/missing"], "/missing"),

@@ -52,13 +52,6 @@ constexpr const char* script = R"sh(
     git symbolic-ref HEAD "refs/heads/$branch"
   }
 
-  # Or it would be in every task's diff and pull request.
-  ignore_what_setup_made() {
-    made=$(git -c core.quotePath=false ls-files --others --exclude-standard --directory --no-empty-directory)
-    mkdir -p .git/info
-    [ -z "$made" ] || printf '%s\n' "$made" | sed 's/[][*?\\ ]/\\&/g; s|^|/|' >>.git/info/exclude
-  }
-
   # A machine has no SSH key, and the gateway adds the credential to HTTPS alone.
   use_https_for() {
     prefix=$(printf '%s\n' "$1" | sed -nE 's#^((ssh|git)://[^/]+/|[^/:]+@[^/:]+:/?).*#\1#p')
@@ -101,7 +94,6 @@ constexpr const char* script = R"sh(
     if [ -d .git ]; then fetch; else clone; fi
     rm -rf .roost-clone
     begin_branch
-    [ ! -e .git/roost-locks ] || ignore_what_setup_made
     update_submodules ""
   fi
   identify user.name "$name" Roost

@@ -9,6 +9,16 @@ namespace {
 constexpr std::size_t largest_script = 64 << 10;
 constexpr std::size_t longest_list = 200;
 
+constexpr const char* usual_path = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/home/user/.local/bin";
+
+/// No shell reads the value, and taken as it is written, it would hide every program.
+std::string expand_path(std::string path, const machine::Environment& image) {
+  const auto inherited = image.contains("PATH") ? image.at("PATH") : usual_path;
+  for (const char* name : {"$HOME", "${HOME}"}) path = replace_all(path, name, "/home/user");
+  for (const char* name : {"$PATH", "${PATH}"}) path = replace_all(path, name, inherited);
+  return path;
+}
+
 }  // namespace
 
 void check_branch(std::string_view name) {
@@ -33,6 +43,10 @@ void Definition::validate() const {
   if (std::max(setup.size(), start.size()) > largest_script)
     fail(ErrorKind::invalid, "a script can have up to 64 KiB; keep a longer one in the repository, and call it");
   machine::validate({.argv = {setup, start, join(watch, "")}, .environment = variables});
+  for (const auto& [variable, value] : variables) {
+    if (variable.find_first_of(" \t\r\n#") != std::string::npos)
+      fail(ErrorKind::invalid, "'{}' cannot name a variable; write NAME=VALUE alone", printable(variable, 40));
+  }
   for (const auto& path : watch) {
     if (path.empty() || path.starts_with('/') || std::ranges::count(split(path, '/'), "..") > 0)
       fail(ErrorKind::invalid, "a watched file is a path in the repository, not '{}'", printable(path, 80));
@@ -52,7 +66,8 @@ machine::Spec Definition::shape(machine::Spec asked) const {
 }
 
 void Terms::add_to(machine::Outfit& outfit) const {
-  for (const auto& [variable, value] : variables) outfit.variables[variable] = value;
+  for (const auto& [variable, value] : variables)
+    outfit.variables[variable] = variable == "PATH" ? expand_path(value, outfit.variables) : value;
   outfit.secrets = secrets;
   outfit.project = id;
 }

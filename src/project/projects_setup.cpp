@@ -12,9 +12,21 @@ using store::Transaction;
 
 constexpr Duration longest_setup = 2h;
 
-[[noreturn]] void fail_with_log(std::string_view what, std::string_view why, const SetupLog& log) {
+std::string failure_of(std::string_view what, std::string_view why, const SetupLog& log) {
   const auto lines = log.last_lines();
-  fail(ErrorKind::unavailable, "{} failed: {}{}{}", what, why, lines.empty() ? "" : ". Its log ends with:\n", lines);
+  return fmt::format("{} failed: {}{}{}", what, why, lines.empty() ? "" : ". Its log ends with:\n", lines);
+}
+
+/// Gives the failure, if there is one. That does not end the task, which may be there to mend the lock file.
+Task<std::optional<std::string>> set_up_in_task(std::shared_ptr<machine::Machine> machine, Definition definition) {
+  SetupLog log;
+  try {
+    co_await within(longest_setup, "the setup", run_setup(machine, definition, log));
+    co_return std::nullopt;
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::gone || error.kind() == ErrorKind::disconnected) throw;
+    co_return failure_of("the task goes on, though the project's setup", error.what(), log);
+  }
 }
 
 }  // namespace
@@ -144,7 +156,8 @@ Task<machine::Checkpoint> Projects::source_for(machine::Record machine) {
 
   const auto what = fmt::format("the setup of the project {}", one->definition.name);
   const auto id = one->standing.checkpoint;
-  if (!id || !is_prepared(*one)) fail_with_log(what, one->standing.error.value_or("its image changed"), one->log);
+  if (!id || !is_prepared(*one))
+    fail(ErrorKind::unavailable, "{}", failure_of(what, one->standing.error.value_or("its image changed"), one->log));
   const auto checkpoint = co_await services_.machines.checkpoints().find(*id);
   if (!checkpoint) fail(ErrorKind::unavailable, "{} has just run again; try once more", what);
   // The host mounts a container's disk, and must never mount one that a VM wrote.
@@ -156,20 +169,15 @@ Task<machine::Checkpoint> Projects::source_for(machine::Record machine) {
 Task<> Projects::catch_up(std::shared_ptr<machine::Machine> machine, std::optional<std::string> base,
                           std::function<Task<>(std::string)> tell) {
   const auto one = find(machine->record().outfit.project);
-  if (!one) co_return;
+  if (!one) co_return co_await hand_over(machine);
   const auto definition = one->definition;
   if (definition.repo && !definition.setup.empty() && !co_await is_set_up(machine, definition)) {
     co_await tell("lock files have changed since the project's setup, so it runs again");
-    SetupLog log;
-    try {
-      co_await within(longest_setup, "the setup", run_setup(machine, definition, log));
-    } catch (const Error& error) {
-      if (error.kind() == ErrorKind::gone) throw;
-      fail_with_log("the project's setup", error.what(), log);
-    }
+    if (const auto failure = co_await set_up_in_task(machine, definition)) co_await tell(*failure);
     // Only now, so that this task does not share the host with it.
     if (base == definition.branch && !one->is_running && find(one->id)) begin_setup(one);
   }
+  co_await hand_over(machine);
   if (!definition.start.empty()) co_await run_start(machine, co_await machine->use(), definition.start);
 }
 

@@ -7,6 +7,8 @@ namespace {
 
 constexpr std::size_t most_kept = 256 << 10;
 
+// .git/roost-locks lists the lock files that the setup ran for, and is there until the workspace is handed over.
+
 // The lock is for an earlier run that outlived its server.
 constexpr const char* setup_script = R"sh(
   exec 2>&1 9<.
@@ -15,21 +17,34 @@ constexpr const char* setup_script = R"sh(
   shift
   locks=$(git ls-files --stage -- "$@" 2>/dev/null)
   bash -e -o pipefail -c -- "$script" setup 9<&- || exit
-  [ ! -d .git ] || printf %s "$locks" >.git/roost-locks
+  [ $# = 0 ] || [ ! -d .git ] || printf %s "$locks" >.git/roost-locks
 )sh";
 
-constexpr const char* check_script = R"sh([ "$(git ls-files --stage -- "$@")" = "$(cat .git/roost-locks)" ])sh";
+constexpr const char* check_script = R"sh(
+  [ ! -e .git/roost-locks ] || [ "$(git ls-files --stage -- "$@")" = "$(cat .git/roost-locks)" ]
+)sh";
+
+// A stash and not a reset, since the user may have edited a file meanwhile.
+constexpr const char* hand_over_script = R"sh(
+  [ -e .git/roost-locks ] || exit 0
+  git diff --quiet HEAD || git stash push --quiet --message "What the project's setup changed"
+  mkdir -p .git/info
+  git -c core.quotePath=false ls-files --others --exclude-standard --directory --no-empty-directory |
+    sed 's/[][*?\\ ]/\\&/g; s|^|/|' >>.git/info/exclude
+  rm .git/roost-locks
+)sh";
 
 constexpr const char* start_script = R"sh(exec bash -c -- "$1" start >~/start.log 2>&1)sh";
 
 std::vector<std::string> lock_files(const Definition& definition) {
   std::vector<std::string> patterns;
+  if (!definition.repo) return patterns;
   for (const char* name :
        {"*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.json", "*.lock.hcl", "pylock*.toml",
-        "npm-shrinkwrap.json", "requirements*.txt", "go.sum", "pom.xml", "Package.resolved"}) {
+        "npm-shrinkwrap.json", "*requirements*.txt", "requirements/*.txt", "go.sum", "pom.xml", "Package.resolved"}) {
     patterns.push_back(fmt::format(":(glob)**/{}", name));
   }
-  for (const auto& path : definition.watch) patterns.push_back(":(top)" + path);
+  for (const auto& path : definition.watch) patterns.push_back("./" + path);
   return patterns;
 }
 
@@ -89,6 +104,10 @@ Task<> run_setup(std::shared_ptr<machine::Machine> machine, Definition definitio
 
 Task<bool> is_set_up(std::shared_ptr<machine::Machine> machine, Definition definition) {
   co_return (co_await machine::run_script(std::move(machine), check_script, lock_files(definition))).code == 0;
+}
+
+Task<> hand_over(std::shared_ptr<machine::Machine> machine) {
+  co_await machine::run_script(std::move(machine), hand_over_script, {});
 }
 
 Task<> run_start(std::shared_ptr<machine::Machine> machine, machine::Access access, std::string script) {

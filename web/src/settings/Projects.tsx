@@ -124,16 +124,21 @@ function Lines(props: { label: string; name: string; hint: string; initial?: str
 const words = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
 const sizeText = (bytes: number): string => (bytes % 2 ** 30 ? `${bytes / 2 ** 20}M` : `${bytes / 2 ** 30}G`);
 
+/** It may be pasted from a `.env` file. */
 function variablesIn(text: string): Record<string, string> {
-  const lines = text.split(/\r?\n/).filter((line) => line.trim());
-  const odd = lines.find((line) => !line.includes("="));
-  if (odd) throw new Error(`A variable looks like NAME=value, not “${odd}”.`);
-  return Object.fromEntries(
-    lines.map((line) => [line.slice(0, line.indexOf("=")).trim(), line.slice(line.indexOf("=") + 1)]),
-  );
+  const lines = text.split("\n").map((line) => line.trim());
+  const pairOf = (line: string): [string, string] => {
+    const [, name, value] = /^(?:export\s+)?([^\s=]+)\s*=\s*(.*)$/.exec(line) ?? [];
+    if (!name || value === undefined) throw new Error(`A variable looks like NAME=value, not “${line}”.`);
+    return [name, value.replace(/^(["'])(.*)\1$/, "$2")];
+  };
+  return Object.fromEntries(lines.filter((line) => line && !line.startsWith("#")).map(pairOf));
 }
 
 function Fields({ old, images }: { old?: Project; images: string[] }): VNode {
+  const variables = Object.entries(old?.variables ?? {})
+    .map((pair) => pair.join("="))
+    .join("\n");
   const save = async (values: Values): Promise<void> => {
     const secrets = words(values("secrets"));
     const body = {
@@ -146,7 +151,8 @@ function Fields({ old, images }: { old?: Project; images: string[] }): VNode {
       cpus: Number(values("cpus")),
       ram: values("ram"),
       disk: values("disk"),
-      variables: variablesIn(values("variables")),
+      // A value with quotes or several lines would not be read back as it was.
+      variables: values("variables") === variables ? old?.variables : variablesIn(values("variables")),
       secrets: values("which") === "all" ? null : secrets,
       allow: words(values("allow")),
     };
@@ -154,7 +160,6 @@ function Fields({ old, images }: { old?: Project; images: string[] }): VNode {
     moveOn(link("/settings/project", { name: body.name }));
   };
   const [which, setWhich] = useState(old?.secrets ? "some" : "all");
-  const variables = Object.entries(old?.variables ?? {}).map((pair) => pair.join("="));
   return (
     <Form label={old ? "Save" : "Add"} submit={save}>
       {!old && <Field label="Name" name="name" placeholder="shop" required />}
@@ -185,7 +190,7 @@ function Fields({ old, images }: { old?: Project; images: string[] }): VNode {
       <Lines
         label="Variables"
         name="variables"
-        initial={variables.join("\n")}
+        initial={variables}
         hint="NAME=value, one a line. Agents can read them, so keep keys in secrets."
       />
       <Select
