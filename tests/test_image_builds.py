@@ -35,9 +35,11 @@ ARG WHO=nobody
 ENV GREETING="hello $WHO" \\
     PATH=/app/bin:$PATH
 WORKDIR /app
-COPY --chmod=755 greet bin/
+COPY --chmod=755 greet bin/.
 COPY --chown=user:user src/ *.txt ./owned/
 COPY ["a b.txt", "renamed"]
+COPY greet kept/
+RUN test -f kept/greet
 RUN echo "$(whoami) $PWD $WHO $FROM_BASE" > by-root && ln by-root linked && chmod 4750 linked && rm /bin/yes
 RUN sleep 1000 & echo started
 USER user
@@ -64,6 +66,20 @@ def test_each_instruction_means_what_it_does_in_docker(home, folder):
     )
     owned = roost.sh(machine, "cd /app/owned; find . -user user | sort").split("\n")
     assert owned == [".", "./a b.txt", "./in", "./in/deep", "./keep.key", ""]
+
+
+def test_dockers_own_arguments_are_set_and_home_stays_each_accounts(builder, folder):
+    steps = "ARG TARGETOS TARGETARCH\nENV HOME=/root\nRUN echo $TARGETOS-$TARGETARCH $HOME > /said"
+    builder.run("image", "build", "mine", context(folder, f"FROM --platform=$BUILDPLATFORM small\n{steps}"))
+    assert builder.sh(builder.create("--image", "mine"), "cat /said; echo $HOME") == "linux-amd64 /root\n/home/user\n"
+
+
+def test_no_ignore_file_is_passed_over(builder, folder):
+    copies = context(folder, "FROM small\nCOPY . /app\nRUN test ! -e /app/.env", {".env": "KEY=private"})
+    (copies / ".dockerignore").write_text(".env\r\n", encoding="utf-16")
+    assert b".dockerignore is not text in UTF-8" in builder.attempt("image", "build", "mine", copies).stderr
+    (copies / "Dockerfile.dockerignore").write_text(".env\n")
+    builder.run("image", "build", "mine", copies)
 
 
 def test_a_start_commands_running_state_is_kept_and_it_runs_again_after_a_stop(make_home, folder):

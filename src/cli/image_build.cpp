@@ -69,8 +69,16 @@ Task<int> see_through(const Invocation& invocation, JsonObject order, std::funct
   co_return 0;
 }
 
-Fd pack_context(const fs::path& folder) {
-  const DockerIgnore ignore(read_file_if_present(folder / ".dockerignore").value_or(""));
+/// What it fails to hide goes into an image that every user can read.
+DockerIgnore ignore_for(const fs::path& folder, fs::path dockerfile) {
+  const auto file = fs::exists(dockerfile.concat(".dockerignore")) ? dockerfile : folder / ".dockerignore";
+  const auto text = read_file_if_present(file).value_or("");
+  if (text.find('\0') != std::string::npos) fail(ErrorKind::invalid, "{} is not text in UTF-8", file.string());
+  return DockerIgnore(text);
+}
+
+Fd pack_context(const fs::path& folder, const fs::path& dockerfile) {
+  const auto ignore = ignore_for(folder, dockerfile);
   return pack_folder(folder, [&](const fs::path& name) {
     return ignore.hides(name, fs::is_directory(fs::symlink_status(folder / name)));
   });
@@ -88,15 +96,16 @@ Task<int> build(const Invocation& invocation) {
 
   const bool has_own = invocation.has("DIR") || invocation.has("--file");
   const fs::path folder = invocation.find("DIR").value_or(".");
+  const fs::path file = invocation.find("--file").value_or(folder / "Dockerfile");
   if (has_own && invocation.has("--recipe")) fail(ErrorKind::invalid, "give a recipe or a Dockerfile, not both");
   if (invocation.has("--recipe") || (!has_own && project::find_recipe(invocation.get("NAME")))) {
     order["recipe"] = to_json(invocation.find("--recipe").value_or(invocation.get("NAME")));
   } else {
-    const auto text = read_file(invocation.find("--file").value_or(folder / "Dockerfile"));
+    const auto text = read_file(file);
     project::Dockerfile::parse(text);
     order["dockerfile"] = to_json(text);
   }
-  co_return co_await see_through(invocation, order, [&] { return pack_context(folder); });
+  co_return co_await see_through(invocation, order, [&] { return pack_context(folder, file); });
 }
 
 Task<int> import_image(const Invocation& invocation) {

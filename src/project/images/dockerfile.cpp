@@ -110,12 +110,22 @@ Verb verb_of(const Instruction& instruction, const std::string& word) {
                                  printable(word, 40), advice));
 }
 
+/// The ARGs that Docker sets by itself.
+Variables platform_arguments() {
+  Variables values;
+  for (const std::string side : {"BUILD", "TARGET"}) {
+    values.insert({{side + "PLATFORM", "linux/amd64"}, {side + "OS", "linux"}, {side + "ARCH", "amd64"}});
+  }
+  return values;
+}
+
 void take_flags(Instruction& instruction, std::string_view& rest) {
   while (rest.starts_with("--")) {
     const auto flag = take_word(rest);
     const auto name = flag.substr(0, flag.find('='));
-    const bool is_known = (instruction.verb == Verb::copy && (name == "--chown" || name == "--chmod")) ||
-                          (instruction.verb == Verb::from && flag == "--platform=linux/amd64");
+    const bool is_known =
+        (instruction.verb == Verb::copy && (name == "--chown" || name == "--chmod")) ||
+        (instruction.verb == Verb::from && instruction.expand(flag, platform_arguments()) == "--platform=linux/amd64");
     if (!is_known) instruction.refuse(fmt::format("{} is not supported", printable(flag, 60)));
     if (flag.size() <= name.size() + 1) instruction.refuse(fmt::format("{0} is written {0}=VALUE", name));
     instruction.flags[name] = flag.substr(name.size() + 1);
@@ -216,7 +226,7 @@ Dockerfile Dockerfile::parse(std::string_view text) {
 }
 
 Variables Dockerfile::globals(const Variables& arguments) const {
-  Variables values;
+  auto values = platform_arguments();
   for (const auto& arg : preamble) declare(arg, arguments, {}, Variables(values), values);
   return values;
 }

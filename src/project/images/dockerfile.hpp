@@ -34,7 +34,7 @@ struct Dockerfile {
   /// Throws `invalid` for all that Roost cannot build.
   static Dockerfile parse(std::string_view text);
 
-  /// The values of the preamble's ARGs.
+  /// The values of the preamble's ARGs, and of those that name the platform.
   Variables globals(const Variables& arguments) const;
   std::string base(const Variables& arguments) const;
   bool copies() const;

@@ -92,6 +92,8 @@ Task<image::Config> Steps::run() {
       step.refuse(error.what());
     }
   }
+  // It would be wrong for all accounts but one.
+  config_.variables.erase("HOME");
   co_return config_;
 }
 
@@ -160,7 +162,8 @@ Task<> Steps::copy_in(const Instruction& step) {
   const auto sources = find_sources(inputs_.context, patterns);
 
   auto target = in_directory(written);
-  const bool is_one_file = sources.size() == 1 && !S_ISDIR(sources[0].node->mode) && !written.ends_with('/');
+  const bool names_folder = written.ends_with('/') || written.ends_with("/.");
+  const bool is_one_file = sources.size() == 1 && !S_ISDIR(sources[0].node->mode) && !names_folder;
   const bool renames = is_one_file && (co_await machine::run_script(machine_, R"(test -d "$1")", {target})).code != 0;
   image::Selection selection;
   for (const auto& [path, node] : sources) {
