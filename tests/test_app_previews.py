@@ -24,8 +24,10 @@ REACH = """async ([read, write, script, body]) => {
   const credentials = "include";
   await attempt("fetch", async () => (await fetch(read, { credentials })).ok);
   for (const mode of ["cors", "no-cors"]) {
-    for (const referrerPolicy of ["", "no-referrer"])
-      await attempt("post", async () => (await fetch(write, { method: "POST", body, credentials, mode, referrerPolicy })).ok);
+    for (const referrerPolicy of ["", "no-referrer"]) {
+      const options = { method: "POST", body, credentials, mode, referrerPolicy };
+      await attempt("post", async () => (await fetch(write, options)).ok);
+    }
   }
   await attempt("script", () => settled(add("script", { src: script }), "load"));
   await attempt("socket", () => settled(new WebSocket(read.replace("http", "ws")), "open"));
@@ -34,13 +36,11 @@ REACH = """async ([read, write, script, body]) => {
     const frame = add("iframe", { src: read });
     return await settled(frame, "load") && frame.contentDocument.body;
   });
-  const sink = add("iframe", { name: "sink" });
-  const form = add("form", { method: "POST", action: write, target: "sink", enctype: "text/plain" });
+  const sink = add("iframe", { name: `sink${frames.length}` });
+  const form = add("form", { method: "POST", action: write, target: sink.name, enctype: "text/plain" });
   const [name, value] = body.split("=");
   form.append(Object.assign(document.createElement("input"), { name, value }));
-  const posted = settled(sink, "load");
   form.submit();
-  await posted;
   return learned;
 }"""
 
@@ -61,6 +61,13 @@ def visit(phone, machine, port=8000):
     page = phone.context.new_page()
     page.goto(phone.roost.json("preview", machine, str(port))["link"])
     return page
+
+
+def reach(page, *targets):
+    """The ways that worked. A form's answer may be a download, of which the page hears nothing."""
+    with page.expect_response(lambda one: one.request.is_navigation_request() and one.request.method == "POST") as form:
+        learned = page.evaluate(REACH, list(targets))
+    return set(learned) | ({"form"} if form.value.ok else set())
 
 
 def test_a_preview_is_made_opened_and_revoked_in_the_app(phone, quick):
@@ -100,13 +107,14 @@ def test_a_previews_page_can_use_neither_the_app_nor_another_preview(phones, mak
     other, page = visit(phone, machine, 8001), visit(phone, machine)
     assert page.evaluate(ECHO) == "hello"
     own = [page.url, page.url, page.url + "own.js", "a=b"]
-    assert set(page.evaluate(REACH, own)) == {"fetch", "post", "script", "socket", "frame"}
+    assert reach(page, *own) == {"fetch", "post", "script", "socket", "frame", "form"}
 
     sessions = f"{url}/api/v1/sessions"
-    body = '{"agent": "shell", "title": "a=b"}'
-    assert page.evaluate(REACH, [sessions, sessions, sessions, body]) == []
+    # A form can send this, since it has an equals sign. The last line shows that the API would take it.
+    body = '{"agent": "a=b", "agent": "shell"}'
+    assert reach(page, sessions, sessions, sessions, body) == set()
     assert roost.json("ls")["items"] == []
-    assert page.evaluate(REACH, [other.url + "taken", other.url + "taken", other.url + "taken.js", "a=b"]) == []
+    assert reach(page, other.url + "taken", other.url + "taken", other.url + "taken.js", "a=b") == set()
     seen = requests_to(roost, machine)
     taken = {(method, dict(headers).get("Upgrade")) for _, method, target, headers in seen if "taken" in target}
     assert taken == (set() if way in ("loopback", "tls") else {("GET", None)})
@@ -158,8 +166,9 @@ def test_a_preview_works_behind_caddy(phones, make_home, certificate, folder, wa
     assert (f"must pass on port {port}" in str(preview["warning"])) == (way == "ports")
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(3000)
-@pytest.mark.parametrize("backend", ["container", pytest.param("qemu", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("backend", ["container", "qemu"])
 def test_vite_reloads_a_module_in_place(with_packages, phones, backend):
     roost = with_packages(backend).roost
     npm = next(one["url"] for one in roost.json("egress", "registries")["items"] if one["tool"] == "npm").rstrip("/")

@@ -161,6 +161,7 @@ def test_screens_that_are_full(tour, offline, github, phones):
     roost.run("schedule", "add", fixed.id, "Run the tests, and tell me what fails", "--in", "1d")
     roost.attempt("project", "add", "shop", "--repo", URL, "--setup", "echo Installing; npm ci")
     roost.run("machine", "checkpoint", fixed.id, "--name", "Before the upgrade")
+    roost.run("preview", fixed.id, "5173")
 
     for route in [
         *LISTS,
@@ -185,12 +186,14 @@ def test_screens_that_are_full(tour, offline, github, phones):
     for tab, ready in (
         ("/files", ".pane .rows"),
         ("/files?path=/workspace/cart.py", "pre.card"),
-        ("/machine", ".pane .rows"),
         ("/changes", ".diff"),
     ):
         tour.visit("full", path + tab, ready)
     phone.tap("Pull request")
     tour.look("full-pull-request")
+    tour.visit("full", path + "/machine", ".pane :text('Port 5173')")
+    phone.tap("New preview")
+    tour.look("full-new-preview")
     tour.visit("full", path + "/terminal", ".xterm-rows :text('workspace')")
     tour.visit("full", path, ".header :text('$')")
     phone.tap("About this session")

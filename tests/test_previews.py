@@ -102,6 +102,8 @@ def test_no_credential_reaches_the_machine_and_none_is_replaced(quick, site):
             Referer=f"{visitor.origin}/page?a=1",
             X_Forwarded_Host="proxy.test",
             Tailscale_User_Login="me@example.org",
+            X_Auth_Request_Access_Token="the proxy's",
+            Remote_User="me",
         )
     local = "localhost:8000"
     wanted = {"Host": local, "Cookie": "theme=dark", "Origin": f"http://{local}", "Referer": f"http://{local}/page?a=1"}
@@ -128,7 +130,12 @@ def test_each_failure_has_a_page_that_names_it(quick, site):
         visitor.answered_with("HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nshort")
     assert visitor.answered_with("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nokHTTP/1.1 200 OK").body == b"ok"
 
-    for arguments, words in ((["0"], "from 1 to 65535"), (["web"], "whole number"), (["80", "--for", "31d"], "30d")):
+    for arguments, words in (
+        (["0"], "from 1 to 65535"),
+        (["web"], "whole number"),
+        (["61953"], "Roost's own"),
+        (["80", "--for", "31d"], "30d"),
+    ):
         result = quick.attempt("preview", site, *arguments)
         assert (result.returncode, words in result.stderr.decode()) == (2, True), result.stderr
     quick.run("machine", "rm", site)
@@ -168,12 +175,18 @@ def test_a_request_keeps_the_machine_awake_and_a_socket_does_not(make_home):
     roost.await_state(machine, "paused")
     with visitor.socket() as channel, contextlib.suppress(ConnectionClosed):
         assert channel.recv() == "hello"
+        assert visitor.request("/module.js").status == 200
         wait_for(lambda: channel.send("heartbeat") or not channel.recv(), "the socket to close")
     roost.await_state(machine, "paused")
     with pytest.raises(InvalidStatus, match="503"):
         visitor.socket()
+    assert visitor.request("/events", Accept="text/event-stream, */*").status == 503
     assert roost.state(machine) == "paused"
-    assert visitor.request().status == 200
+
+    assert visitor.request(Accept="text/html").status == 200
+    roost.await_state(machine, "paused")
+    with visitor.socket() as channel:
+        assert channel.recv() == "hello"
 
 
 def test_ports_come_from_the_range_and_are_used_again_last(make_home):
@@ -196,6 +209,18 @@ def test_ports_come_from_the_range_and_are_used_again_last(make_home):
     assert Visitor(roost, machine).link.port != second.link.port
     for flag, value in (("--preview-ports", "9-1"), ("--preview-domain", "a.test:80")):
         assert f"{flag}: preview_" in make_home().attempt("up", flag, value).stderr.decode()
+
+
+def test_a_preview_whose_port_was_taken_gets_that_of_an_ended_one(make_home):
+    roost = make_home(backend="container").up()
+    machine = start_site(roost, roost.create())
+    ended, live = Visitor(roost, machine), Visitor(roost, machine)
+    roost.run("preview", "rm", ended.id)
+    roost.kill()
+    with socket.create_server(("127.0.0.1", live.link.port)):
+        roost.up("--preview-ports", f"{ended.link.port}-{ended.link.port}")
+    live.link = ended.link
+    assert live.request().status == 200
 
 
 def test_under_a_domain_a_preview_is_a_name_on_the_servers_port(make_home):

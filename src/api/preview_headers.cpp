@@ -49,8 +49,11 @@ bool holds_own_token(const std::string& authorization) {
 
 /// These would contradict Host, or tell the guest who the user is.
 bool is_from_a_proxy(std::string_view name) {
-  return name.starts_with("x-forwarded-") || name.starts_with("tailscale-") || name.starts_with("cf-") ||
-         is_one_of(name, {"forwarded", "x-real-ip"});
+  for (const char* prefix : {"x-forwarded-", "tailscale-", "cf-", "x-auth-request-", "x-authentik-", "remote-",
+                             "x-goog-iap-", "x-goog-authenticated-", "x-amzn-oidc-"}) {
+    if (name.starts_with(prefix)) return true;
+  }
+  return is_one_of(name, {"forwarded", "x-real-ip"});
 }
 
 /// An http or https URL's authority, and all that follows it.

@@ -54,6 +54,11 @@ void require_admission(const Preview& preview, const http::Head& head) {
     fail(ErrorKind::forbidden, "a preview can have a service worker only if the server has a preview_domain");
 }
 
+bool asks_for(const http::Head& request, std::string_view type) {
+  const auto wishes = request.headers.tokens("Accept");
+  return request.method == "GET" && !wishes.empty() && wishes.front().starts_with(type);
+}
+
 /// One request and its response, on a connection of their own to the program in the machine.
 class Relay : public std::enable_shared_from_this<Relay> {
  public:
@@ -63,9 +68,10 @@ class Relay : public std::enable_shared_from_this<Relay> {
   Task<http::Response> answer(http::Request& request) {
     const auto& asked = request.head();
     const bool is_socket = asks_for_websocket(asked);
-    const bool is_lasting = is_socket || (asked.method == "GET" && asked.headers.find("Accept") == "text/event-stream");
+    const bool is_lasting = is_socket || asks_for(asked, "text/event-stream");
+    if (asks_for(asked, "text/html")) preview_->has_connected = false;
     // Pages reconnect by themselves, so one that was left open would undo every pause.
-    const bool may_wake = !std::exchange(preview_->was_last_lasting, is_lasting) || !is_lasting;
+    const bool may_wake = !is_lasting || !std::exchange(preview_->has_connected, true);
     if (may_wake) preview_->last_request = Clock::now();
 
     co_await race(exchange(request, may_wake), cut_at_end(*preview_));

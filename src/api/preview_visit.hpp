@@ -22,7 +22,7 @@ struct Preview {
   Duration awake{};
 
   Clock::time_point last_request = Clock::now();
-  bool was_last_lasting = false;  ///< The last request was for a WebSocket or an event stream.
+  bool has_connected = false;  ///< A WebSocket or an event stream was asked for since a page was last loaded.
   Condition revoked;
   Scope listener;
 

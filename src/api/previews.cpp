@@ -10,6 +10,7 @@ namespace {
 using store::Transaction;
 
 constexpr int default_port_count = 100;
+constexpr int port_of_init = 61953;
 constexpr std::size_t most_previews = 100;
 constexpr Duration longest_lifetime = 30 * 24h;
 
@@ -75,7 +76,8 @@ Task<> Previews::open() {
 }
 
 Task<> Previews::move_to_free_port(Held preview) {
-  auto listener = is_live(*preview) ? free_port() : std::nullopt;
+  std::optional<http::Listener> listener;
+  if (is_live(*preview)) listener = co_await claim_port();
   if (!listener) {
     if (is_live(*preview)) log::warn("preview {} is dropped, since none of preview_ports is free", preview->id);
     co_return co_await forget(preview);
@@ -107,6 +109,7 @@ Task<> Previews::sweep() {
 
 Task<PreviewInfo> Previews::add(UserId owner, MachineId machine, int port, Duration lifetime) {
   if (port < 1 || port > 65535) fail(ErrorKind::invalid, "name the port in the machine, from 1 to 65535");
+  if (port == port_of_init) fail(ErrorKind::invalid, "port {} is Roost's own; name that of your program", port);
   if (lifetime < 1s || lifetime > longest_lifetime) fail(ErrorKind::invalid, "a preview lasts from 1s to 30d");
   const auto turn = co_await changing_.lock();
   if (list(owner).size() >= most_previews)
@@ -114,6 +117,11 @@ Task<PreviewInfo> Previews::add(UserId owner, MachineId machine, int port, Durat
 
   std::optional<http::Listener> listener;
   if (!domain_) listener = co_await claim_port();
+  if (!domain_ && !listener) {
+    fail(ErrorKind::conflict,
+         "none of the ports {}-{} is free; `roost preview rm` ends a preview, and the setting preview_ports gives more",
+         ports_.first, ports_.last);
+  }
   const auto one = std::make_shared<Preview>();
   one->id = PreviewId::generate();
   one->owner = owner;
@@ -206,16 +214,11 @@ std::optional<http::Listener> Previews::free_port() const {
   return std::nullopt;
 }
 
-Task<http::Listener> Previews::claim_port() {
+Task<std::optional<http::Listener>> Previews::claim_port() {
   while (true) {
-    if (auto listener = free_port()) co_return std::move(*listener);
+    if (auto listener = free_port()) co_return listener;
     const auto oldest = longest_ended();
-    if (!oldest) {
-      fail(ErrorKind::conflict,
-           "none of the ports {}-{} is free; `roost preview rm` ends a preview, and the setting preview_ports gives "
-           "more",
-           ports_.first, ports_.last);
-    }
+    if (!oldest) co_return std::nullopt;
     co_await forget(oldest);
   }
 }

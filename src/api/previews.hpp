@@ -65,7 +65,7 @@ class Previews {
   std::optional<http::Listener> free_port() const;
 
   /// A free one, or else that of the preview that ended first.
-  Task<http::Listener> claim_port();
+  Task<std::optional<http::Listener>> claim_port();
   Task<> move_to_free_port(Held preview);
 
   /// With no listener, under the domain.
