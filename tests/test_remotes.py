@@ -48,6 +48,7 @@ def test_the_printed_commands_fetch_a_sleeping_sessions_work(roost, folder):
     subprocess.run(["sh", "-ec", roost.run("remote", session)], cwd=laptop.folder, env=laptop.env, check=True)
     assert [(laptop.folder / name).read_text() for name in ("kept", "untracked")] == ["three\n", "new\n"]
     assert laptop.git("log", "--format=%s", f"{session}/main") == "second\nfirst"
+    assert laptop.git("tag") == ""
 
 
 @pytest.mark.parametrize("version", ["0", "2"])
@@ -127,6 +128,10 @@ def test_a_large_pack_and_a_compressed_request_get_through(quick, folder):
         assert abandoned.read(12) == b"0008NAK\nPACK"
         abandoned.close()
     quick.sh(machine, "while grep -qs '^git' /proc/[0-9]*/comm; do sleep 0.05; done")
+
+    quick.sh(machine, "rm -r ~/.roost")
+    refusal = post(wants).body
+    assert (int(refusal[:4], 16), refusal[4:8]) == (len(refusal), b"ERR ")
 
 
 def test_a_push_and_a_wrong_token_are_refused_in_words(quick, folder):

@@ -84,7 +84,11 @@ const std::string advertise_script = locate + R"sh(
   upload --advertise-refs
 )sh";
 
-const std::string upload_script = locate + "upload";
+const std::string upload_script = locate + R"sh(
+  # As after a restore between a fetch's requests. This is how git's protocol carries an error.
+  gone='ERR the machine no longer has what it offered; fetch again'
+  if [ -d "$offer" ]; then upload; else printf '%04x%s' $((${#gone} + 4)) "$gone"; fi
+)sh";
 
 /// For GIT_PROTOCOL.
 std::string protocol_of(const http::Head& head) {

@@ -49,8 +49,10 @@ Task<int> show_remote(const Invocation& invocation) {
   const auto path = invocation.path_of(id.starts_with(MachineIdKind::prefix) ? "machines" : "sessions");
   co_await call("GET", path);
   const auto url = fmt::format("{}/api/v1{}/git", server_url(), path);
-  print_result(invocation, JsonObject{{"url", to_json(url)}, {"snapshot", "roost-snapshot"}},
-               fmt::format("git remote add {0} {1}\ngit fetch {0}\ngit switch --detach {0}/roost-snapshot", id, url));
+  // Tags have no namespace, so an agent's tag `origin/main` would pass for the user's branch.
+  print_result(
+      invocation, JsonObject{{"url", to_json(url)}, {"snapshot", "roost-snapshot"}},
+      fmt::format("git remote add --no-tags {0} {1}\ngit fetch {0}\ngit switch --detach {0}/roost-snapshot", id, url));
   if (!invocation.wants_json())
     say(fmt::format("Give git any user name, and a token from `{} token create` as the password.", own_name()));
   co_return 0;
