@@ -307,7 +307,12 @@ def test_a_phone_watches_and_uses_the_desktop_which_sleeps_when_it_looks_away(ma
     assert phone.violations() == []
 
     screen.open_terminal("From a phone, café")
+    refusal = {"status": 503, "content_type": "application/problem+json", "body": '{"detail": "the screen is away"}'}
+    phone.context.route("**/keyboard", lambda route: route.fulfill(**refusal), times=1)
     phone.fill({"Text to type": "mistake"})
+    phone.tap("Type")
+    expect(phone.page.get_by_text("screen is away")).to_be_visible()
+    expect(phone.page.get_by_label("Text to type")).to_have_value("mistake")
     phone.tap("Type")
     phone.tap("Ctrl")
     phone.page.get_by_label("Text to type").press("u")

@@ -74,7 +74,10 @@ function Keyboard({ path, children }: { path: string; children: VNode }): VNode 
   const send = (body: { text?: string; keys?: string[] }): void => {
     queue.current = queue.current
       .then(() => api("POST", `${path}/keyboard`, { body, seconds: PATIENCE }))
-      .catch(tellError);
+      .catch((error: unknown) => {
+        tellError(error);
+        setText((later) => (body.text ?? "") + later);
+      });
     setText("");
     setControl(false);
   };
