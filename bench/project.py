@@ -83,7 +83,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="roost-bench-", dir="/var/tmp") as folder, serving(Path(folder)) as roost:
         isolation = roost.json("doctor")["isolation"]
         with roost.spawn("project", "add", "shop", "--repo", URL, "--setup", SETUP) as adding:
-            adding.communicate()
+            said = adding.communicate()[1]
+        if adding.returncode != 0:
+            raise RuntimeError(said.decode())
         for number in range(arguments.rounds):
             if number < max(arguments.setups, 1):
                 samples["task with the setup"].append(time_task(roost, "--repo", URL, f"{SETUP} && {CHECK}"))
