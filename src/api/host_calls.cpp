@@ -43,6 +43,7 @@ Task<http::Response> serve_tools(const agent::Services& services, const machine:
   const auto& path = request.target().segments;
   try {
     const auto machine = services.machines.get(origin.owner, origin.machine);
+    if (!machine->record().outfit.has_tools) fail(ErrorKind::forbidden, "a sandbox cannot use its owner's tools");
     auto tools = agent::desktop_tools(agent::Picture::in_file);
     if (path.size() == 2) {
       const auto own = std::ranges::find(tools, path[1], &agent::ToolInfo::name);

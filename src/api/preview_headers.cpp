@@ -93,6 +93,20 @@ std::string private_caching(const http::Headers& headers) {
   return join(rules, ", ");
 }
 
+std::string framed(const http::Head& request, http::Headers headers) {
+  headers.add("Connection", asks_for_websocket(request) ? "Upgrade" : "close");
+  if (asks_for_websocket(request)) headers.add("Upgrade", "websocket");
+  if (request.is_chunked) headers.add("Transfer-Encoding", "chunked");
+  if (request.content_length) headers.add("Content-Length", std::to_string(request.content_length->count));
+  return fmt::format("{} {} HTTP/1.1\r\n{}\r\n", request.method, request.target, headers.serialize());
+}
+
+/// These would have an effect on the app too, or on the proxy in front of it.
+bool reaches_beyond_origin(std::string_view name) {
+  return is_one_of(name, {"clear-site-data", "strict-transport-security", "alt-svc", "nel"}) ||
+         name.starts_with("x-accel-");
+}
+
 }  // namespace
 
 std::vector<std::string> cookies_named(const http::Head& request, std::string_view name) {
@@ -139,31 +153,55 @@ std::string head_for_guest(const http::Head& request, int port) {
       headers.add(name, value);
     }
   });
-  headers.add("Connection", asks_for_websocket(request) ? "Upgrade" : "close");
-  if (asks_for_websocket(request)) headers.add("Upgrade", "websocket");
-  if (request.is_chunked) headers.add("Transfer-Encoding", "chunked");
-  if (request.content_length) headers.add("Content-Length", std::to_string(request.content_length->count));
-  return fmt::format("{} {} HTTP/1.1\r\n{}\r\n", request.method, request.target, headers.serialize());
+  return framed(request, std::move(headers));
 }
 
 http::Headers headers_for_browser(const http::Head& response, int port) {
   http::Headers headers;
-  for_each_end_to_end(
-      response.headers, [&](const std::string& lower, const std::string& name, const std::string& value) {
-        if (lower == "set-cookie") {
-          if (const auto cookie = confined_cookie(value)) headers.add(name, *cookie);
-        } else if (lower == "location") {
-          headers.add(name, location_for_browser(value, port));
-        } else if (!is_one_of(lower, {"clear-site-data", "strict-transport-security", "alt-svc", "nel"}) &&
-                   !lower.starts_with("x-accel-") && !lower.starts_with("access-control-")) {
-          headers.add(name, value);
-        }
-      });
+  for_each_end_to_end(response.headers,
+                      [&](const std::string& lower, const std::string& name, const std::string& value) {
+                        if (lower == "set-cookie") {
+                          if (const auto cookie = confined_cookie(value)) headers.add(name, *cookie);
+                        } else if (lower == "location") {
+                          headers.add(name, location_for_browser(value, port));
+                        } else if (!reaches_beyond_origin(lower) && !lower.starts_with("access-control-")) {
+                          headers.add(name, value);
+                        }
+                      });
   headers.set("Cache-Control", private_caching(response.headers));
   // A later preview may get this origin, and must not be given what this one left in the browser's cache.
   headers.add("Vary", "Cookie");
   headers.set("Cross-Origin-Resource-Policy", "same-origin");
   headers.add("Content-Security-Policy", "frame-ancestors 'self'");
+  headers.add("X-Accel-Buffering", "no");
+  return headers;
+}
+
+std::string head_for_service(const http::Head& request, std::string_view host) {
+  http::Headers headers;
+  headers.add("Host", host);
+  for_each_end_to_end(request.headers,
+                      [&](const std::string& lower, const std::string& name, const std::string& value) {
+                        if (lower == "cookie") {
+                          if (const auto kept = without_own_cookies(value); !kept.empty()) headers.add(name, kept);
+                        } else if (lower != "host" && !lower.starts_with("tailscale-") &&
+                                   (lower != "authorization" || !holds_own_token(value))) {
+                          headers.add(name, value);
+                        }
+                      });
+  return framed(request, std::move(headers));
+}
+
+http::Headers headers_from_service(const http::Head& response) {
+  http::Headers headers;
+  for_each_end_to_end(response.headers,
+                      [&](const std::string& lower, const std::string& name, const std::string& value) {
+                        if (lower == "set-cookie") {
+                          if (const auto cookie = confined_cookie(value)) headers.add(name, *cookie);
+                        } else if (!reaches_beyond_origin(lower)) {
+                          headers.add(name, value);
+                        }
+                      });
   headers.add("X-Accel-Buffering", "no");
   return headers;
 }

@@ -21,4 +21,9 @@ std::string head_for_guest(const http::Head& request, int port);
 /// With nothing that has an effect beyond the preview's origin, and with no framing.
 http::Headers headers_for_browser(const http::Head& response, int port);
 
+// The same two for a program that is a service of its own, under a name of its own: it sees the request as it was made,
+// and decides for itself which pages may use it.
+std::string head_for_service(const http::Head& request, std::string_view host);
+http::Headers headers_from_service(const http::Head& response);
+
 }  // namespace roost::api

@@ -1,5 +1,6 @@
 #include "api/preview_visit.hpp"
 
+#include "api/port_relay.hpp"
 #include "api/preview_headers.hpp"
 #include "base/digest.hpp"
 
@@ -54,133 +55,31 @@ void require_admission(const Preview& preview, const http::Head& head) {
     fail(ErrorKind::forbidden, "a preview can have a service worker only if the server has a preview_domain");
 }
 
-/// One request and its response, on a connection of their own to the program in the machine.
-class Relay : public std::enable_shared_from_this<Relay> {
- public:
-  Relay(std::shared_ptr<Preview> preview, std::shared_ptr<machine::Machine> machine)
-      : preview_(std::move(preview)), machine_(std::move(machine)) {}
+Task<http::Response> pass_on(std::shared_ptr<Preview> preview, std::shared_ptr<machine::Machine> machine,
+                             http::Request& request) {
+  const auto& asked = request.head();
+  const bool is_lasting =
+      asks_for_websocket(asked) || (asked.method == "GET" && asked.headers.find("Accept") == "text/event-stream");
+  // Pages reconnect by themselves, so one that was left open would undo every pause.
+  const bool may_wake = !std::exchange(preview->was_last_lasting, is_lasting) || !is_lasting;
+  if (may_wake) preview->last_request = Clock::now();
 
-  Task<http::Response> answer(http::Request& request) {
-    const auto& asked = request.head();
-    const bool is_socket = asks_for_websocket(asked);
-    const bool is_lasting = is_socket || (asked.method == "GET" && asked.headers.find("Accept") == "text/event-stream");
-    // Pages reconnect by themselves, so one that was left open would undo every pause.
-    const bool may_wake = !std::exchange(preview_->was_last_lasting, is_lasting) || !is_lasting;
-    if (may_wake) preview_->last_request = Clock::now();
-
-    co_await race(exchange(request, may_wake), cut_at_end(*preview_));
-    if (head_.status > 599 || (head_.status == 101 && !is_socket))
-      fail(ErrorKind::protocol, "the program on port {} answered with the status {}", preview_->port, head_.status);
-    if (is_lasting) access_.hold.reset();
-    co_return head_.status == 101 ? socket_response() : body_response();
-  }
-
- private:
-  Task<> exchange(http::Request& request, bool may_wake) {
-    access_ = machine_->link().value_or(machine::Access{});
-    if (may_wake) access_ = co_await machine_->use();
-    if (!access_.guest) fail(ErrorKind::unavailable, "the machine is asleep; load the page again to wake it");
-    program_ = co_await access_.guest->open(wire::Connect{preview_->port});
-    try {
-      co_await wire::read_reply<wire::Done>(*program_);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::unavailable) throw;
-      fail(error.kind(), "nothing in the machine listens on port {}; start the program there, and load this page again",
-           preview_->port);
-    }
-    reader_.emplace(*program_, http::Direction::responses);
-    co_await race(send(request), receive_head(request.head().method));
-  }
-
-  /// Ends only if the client leaves.
-  Task<> send(http::Request& request) {
-    http::ChunkedSink chunks(*program_);
-    auto& sink = request.head().is_chunked ? static_cast<ByteSink&>(chunks) : *program_;
-    ReadBuffer buffer;
-    bool is_taken = co_await succeeds(program_->write(head_for_guest(request.head(), preview_->port)));
-    for (std::string_view bytes; is_taken && !(bytes = co_await buffer.read(request)).empty();)
-      is_taken = co_await succeeds(sink.write(bytes));
-    if (is_taken && request.head().is_chunked) co_await succeeds(chunks.finish());
-    is_sent_ = true;
-    sent_.notify();
-    co_await (is_taken ? request.until_client_leaves() : forever());
-    fail(ErrorKind::disconnected, "the client left");
-  }
-
-  /// A program that stops reading may still have answered.
-  static Task<bool> succeeds(Task<> write) {
-    try {
-      co_await std::move(write);
-      co_return true;
-    } catch (const Error&) {
-      co_return false;
-    }
-  }
-
-  Task<> receive_head(std::string method) {
-    try {
-      head_ = co_await reader_->read_response(method);
-    } catch (const Error& error) {
-      fail(ErrorKind::protocol, "the program on port {} gave no answer in plain HTTP: {}", preview_->port,
-           error.what());
-    }
-    // A refusal need not wait for the rest of the body.
-    if (head_.status < 300) co_await within(10min, "sending the request's body", until_sent());
-  }
-
-  Task<> until_sent() {
-    while (!is_sent_) co_await sent_.wait();
-  }
-
-  http::Response body_response() {
-    http::Response response{head_.status, headers_for_browser(head_, preview_->port)};
-    if (head_.status == 204 || head_.status == 304) return response;
-    if (head_.content_length && !head_.is_chunked)
-      response.headers.add("Content-Length", std::to_string(head_.content_length->count));
-    response.stream = [self = shared_from_this()](ByteSink& client) {
-      return race(self->pass_on(*self->reader_, client), cut_at_end(*self->preview_));
-    };
-    return response;
-  }
-
-  http::Response socket_response() {
-    http::Response response{101, headers_for_browser(head_, preview_->port)};
-    response.headers.add("Connection", "Upgrade");
-    response.headers.add("Upgrade", "websocket");
-    response.take_over = [self = shared_from_this()](ByteStream& client, std::string received) {
-      return race(race(self->pipe(client, std::move(received), *self->program_),
-                       self->pipe(*self->program_, self->reader_->take_rest(), client)),
-                  cut_at_end(*self->preview_));
-    };
-    return response;
-  }
-
-  Task<> pipe(ByteSource& from, std::string received, ByteStream& to) {
-    if (!received.empty()) co_await to.write(received);
-    co_await pass_on(from, to);
-    to.close_write();
-    // For the other side's last words.
-    co_await sleep_for(5s);
-  }
-
-  Task<> pass_on(ByteSource& from, ByteSink& to) {
-    ReadBuffer buffer;
-    for (std::string_view bytes; !(bytes = co_await buffer.read(from)).empty();) {
-      // A heartbeat looks like any other traffic, so that puts off a pause only for a while.
-      if (Clock::now() - preview_->last_request < preview_->awake) machine_->hold().reset();
-      co_await to.write(bytes);
-    }
-  }
-
-  std::shared_ptr<Preview> preview_;
-  std::shared_ptr<machine::Machine> machine_;
-  machine::Access access_;
-  std::unique_ptr<ByteStream> program_;
-  std::optional<http::Reader> reader_;
-  http::Head head_;
-  bool is_sent_ = false;
-  Condition sent_;
-};
+  auto access = may_wake ? co_await machine->use() : machine->link().value_or(machine::Access{});
+  if (!access.guest) fail(ErrorKind::unavailable, "the machine is asleep; load the page again to wake it");
+  const auto note_traffic = [preview, machine] {
+    // A heartbeat looks like any other traffic, so that puts off a pause only for a while.
+    if (Clock::now() - preview->last_request < preview->awake) machine->hold().reset();
+  };
+  co_return co_await relay_to_port(
+      {.access = std::move(access),
+       .port = preview->port,
+       .head = head_for_guest(asked, preview->port),
+       .headers_for_client = [port = preview->port](const http::Head& head) { return headers_for_browser(head, port); },
+       .until_cut = [preview] { return cut_at_end(*preview); },
+       .note_traffic = note_traffic,
+       .holds_to_the_end = !is_lasting},
+      request);
+}
 
 }  // namespace
 
@@ -196,8 +95,7 @@ Task<http::Response> visit(std::shared_ptr<Preview> preview, std::shared_ptr<mac
     if (!machine) fail(ErrorKind::gone, "this preview's machine was removed");
     if (target.substr(0, target.find('?')) == link_path) co_return open_link(*preview, request.target().query);
     require_admission(*preview, request.head());
-    const auto relay = std::make_shared<Relay>(preview, machine);
-    co_return co_await relay->answer(request);
+    co_return co_await pass_on(preview, machine, request);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::internal) throw;
     co_return preview_error_page(error.http_status(), error.what());

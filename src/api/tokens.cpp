@@ -6,8 +6,16 @@ namespace {
 
 struct TokenRequest {
   std::string name;
+  bool e2b = false;  ///< A key for E2B's API, and for nothing else.
+  std::optional<std::string> network;
 };
-BOOST_DESCRIBE_STRUCT(TokenRequest, (), (name))
+BOOST_DESCRIBE_STRUCT(TokenRequest, (), (name, e2b, network))
+
+std::optional<std::string> network_of(const TokenRequest& request) {
+  if (!request.e2b && request.network) fail(ErrorKind::invalid, "only a key for E2B's API has a network level");
+  return request.e2b ? std::optional(to_string(gateway::parse_level(request.network.value_or("public"))))
+                     : std::nullopt;
+}
 
 }  // namespace
 
@@ -18,7 +26,8 @@ void add_token_routes(Router& router, identity::Accounts& accounts) {
           [&](Call& call) -> Task<identity::NewToken> {
             // A token would outlive the revocation of a phone that was lost.
             if (call.caller.device) fail(ErrorKind::forbidden, "a device cannot make tokens; use `roost token create`");
-            co_return co_await accounts.create_token(call.caller.user, (co_await call.body<TokenRequest>()).name);
+            const auto request = co_await call.body<TokenRequest>();
+            co_return co_await accounts.create_token(call.caller.user, request.name, network_of(request));
           },
           201);
 

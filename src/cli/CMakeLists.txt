@@ -2,10 +2,10 @@ roost_folder(cli
   SOURCES agent.cpp approval.cpp approval_prompt.cpp approval_view.cpp audit.cpp changes.cpp chat.cpp checkpoint.cpp
           client.cpp copy.cpp desktop.cpp device.cpp diff_view.cpp dockerignore.cpp doctor.cpp egress.cpp exec.cpp
           files.cpp github.cpp image.cpp image_build.cpp invocation.cpp keys.cpp line_editor.cpp local_server.cpp
-          machine.cpp memory.cpp memory_forget.cpp memory_search.cpp memory_timeline.cpp memory_transfer.cpp message.cpp
-          model.cpp narration.cpp notify.cpp output.cpp parser.cpp preview.cpp price.cpp project.cpp schedule.cpp
-          screen.cpp secret.cpp secret_input.cpp server.cpp session.cpp terminal.cpp terminal_text.cpp token.cpp
-          tool.cpp transcript.cpp usage.cpp webhook.cpp
+          machine.cpp mcp.cpp memory.cpp memory_forget.cpp memory_search.cpp memory_timeline.cpp memory_transfer.cpp
+          message.cpp model.cpp narration.cpp notify.cpp output.cpp parser.cpp preview.cpp price.cpp project.cpp
+          schedule.cpp screen.cpp secret.cpp secret_input.cpp server.cpp session.cpp terminal.cpp terminal_text.cpp
+          token.cpp tool.cpp transcript.cpp usage.cpp webhook.cpp
   USES server
   LINKS CLI11::CLI11)
 

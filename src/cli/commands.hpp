@@ -33,6 +33,7 @@ void add_project_commands(std::vector<Command>& commands);
 void add_github_commands(std::vector<Command>& commands);
 void add_image_commands(std::vector<Command>& commands);
 void add_token_commands(std::vector<Command>& commands);
+void add_mcp_command(std::vector<Command>& commands);
 void add_device_commands(std::vector<Command>& commands);
 void add_notify_commands(std::vector<Command>& commands);
 void add_approval_commands(std::vector<Command>& commands);

@@ -23,7 +23,7 @@ int main(int argc, char** argv) {
                          add_machine_commands,  add_exec_commands,     add_checkpoint_commands, add_project_commands,
                          add_desktop_commands,  add_preview_commands,  add_github_commands,     add_egress_commands,
                          add_secret_commands,   add_image_commands,    add_token_commands,      add_notify_commands,
-                         add_audit_command}) {
+                         add_mcp_command,       add_audit_command}) {
     add(commands);
   }
   return run(commands, {argv + 1, argv + argc});

@@ -49,9 +49,13 @@ std::vector<http::IpAddress> dialable(const Destination& destination, const std:
   const auto port = route.to.value_or(destination).port;
   std::vector<http::IpAddress> allowed;
   std::string_view obstacle = "no address";
+  bool is_fenced_off = false;
   for (const auto& address : resolved) {
+    const auto holds_it = [&](const std::string& network) { return address.is_in(network); };
     const auto special = why_not_public(address);
-    if (is_own(address, self) && port == self.port && !(route.reaches_private && route.names_port)) {
+    if (std::ranges::any_of(route.closed_networks, holds_it) && std::ranges::none_of(route.open_networks, holds_it)) {
+      is_fenced_off = true;
+    } else if (is_own(address, self) && port == self.port && !(route.reaches_private && route.names_port)) {
       obstacle = "Roost's own port";
     } else if (!route.reaches_private && (special || is_own(address, self))) {
       obstacle = special.value_or("an address of Roost's own host");
@@ -60,6 +64,7 @@ std::vector<http::IpAddress> dialable(const Destination& destination, const std:
     }
   }
   if (!allowed.empty()) return allowed;
+  if (is_fenced_off) fail(ErrorKind::forbidden, "the sandbox's network rules deny its address");
   // The address itself is not told, or a guest could map a private network by its names.
   fail(ErrorKind::forbidden,
        "it leads to {}, which only an administrator can allow, by naming the host exactly: `roost egress allow {}`",

@@ -13,6 +13,10 @@ struct Route {
   bool reaches_private = false;
   bool names_port = false;  ///< Whoever allowed it also named the port, as they must for Roost's own.
 
+  // From a Fence: no address in a closed network is dialled, unless it is in an open one too.
+  std::vector<std::string> closed_networks;
+  std::vector<std::string> open_networks;
+
   bool operator==(const Route&) const = default;
 };
 

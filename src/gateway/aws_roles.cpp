@@ -72,6 +72,8 @@ identity::Secrets::Held AwsRoles::find(const UserId& owner, const std::string& n
 Task<Json> AwsRoles::hand_to(machine::Origin origin, std::string name) {
   auto secret = find(origin.owner, name);
   if (!secret) fail(ErrorKind::not_found, "there is no such AWS role; `roost secret role` adds one");
+  if (origin.secrets && std::ranges::count(*origin.secrets, secret->info.name) == 0)
+    fail(ErrorKind::forbidden, "{} is not among this machine's secrets", secret->info.name);
   secret = co_await credentials_.fresh(origin.owner, secret);
   co_await audit_.until_room();
 

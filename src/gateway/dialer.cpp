@@ -62,7 +62,7 @@ Task<Upstream> Dialer::connect(Destination destination, Route route, Use use) co
     resolved = co_await http::resolve(target.host, uplink_.dns_server);
   } catch (const Error&) {
     // Behind a proxy, outside names often do not resolve at all.
-    if (!uplink_.proxy) throw;
+    if (!uplink_.proxy || !route.closed_networks.empty()) throw;
   }
   if (resolved.empty()) co_return co_await connect_through_proxy(target, use);
 

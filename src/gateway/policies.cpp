@@ -43,6 +43,12 @@ store::Schema Policies::schema() {
       owner_id TEXT NOT NULL REFERENCES users (id),
       name TEXT NOT NULL,
       model TEXT NOT NULL);
+  )",
+           R"(
+    CREATE TABLE fences (
+      machine_id TEXT PRIMARY KEY REFERENCES machines (id) ON DELETE CASCADE,
+      owner_id TEXT NOT NULL REFERENCES users (id),
+      fence TEXT NOT NULL);
   )"}};
 }
 
@@ -62,6 +68,9 @@ Task<> Policies::open() {
   for (const auto& row : co_await read("SELECT machine_id, model FROM model_grants")) {
     models_[row.get<MachineId>(0)] = row.get<ModelGrant>(1);
   }
+  for (const auto& row : co_await read("SELECT machine_id, fence FROM fences")) {
+    fences_[row.get<MachineId>(0)] = row.get<Fence>(1);
+  }
 }
 
 Policy Policies::policy_for(const UserId& owner, const std::optional<MachineId>& machine,
@@ -79,12 +88,21 @@ Policy Policies::policy_for(const UserId& owner, const std::optional<MachineId>&
   if (repository != nullptr && repository->destination() == destination) policy.repository = *repository;
   const auto* model = machine ? model_of(*machine) : nullptr;
   if (model != nullptr && model->destination() == destination) policy.model = *model;
+  policy.fence = machine ? fence_of(*machine) : nullptr;
   return policy;
 }
 
 Level Policies::level_of(const UserId& owner, const std::optional<MachineId>& machine) const {
-  if (const auto found = levels_.find({owner, machine}); found != levels_.end()) return found->second;
-  return machine ? level_of(owner, std::nullopt) : Level::packages;
+  const auto found = levels_.find({owner, machine});
+  if (!machine) return found != levels_.end() ? found->second : Level::packages;
+  const auto level = found != levels_.end() ? found->second : level_of(owner, std::nullopt);
+  const auto* fence = fence_of(*machine);
+  return fence != nullptr ? std::min(level, parse_level(fence->level)) : level;
+}
+
+const Fence* Policies::fence_of(const MachineId& machine) const {
+  const auto found = fences_.find(machine);
+  return found != fences_.end() ? &found->second : nullptr;
 }
 
 const Repository* Policies::repository_of(const MachineId& machine) const {
@@ -185,6 +203,21 @@ void Policies::grant_repository(Transaction& sql, const UserId& owner, const Mac
   sql.after_commit([this, machine, repository] { repositories_[machine] = repository; });
 }
 
+void Policies::store_fence(Transaction& sql, const UserId& owner, const MachineId& machine, const Fence& fence) {
+  sql.execute("DELETE FROM fences WHERE machine_id = ?", machine);
+  sql.execute("INSERT INTO fences (machine_id, owner_id, fence) VALUES (?, ?, ?)", machine, owner, fence);
+  AuditLog::append(sql, owner,
+                   {.type = "policy",
+                    .decision = "set",
+                    .machine = machine,
+                    .rule = "the sandbox's network rules",
+                    .detail = printable(encode(fence), 600)});
+  sql.after_commit([this, machine, fence] {
+    fences_[machine] = fence;
+    changed_.notify();
+  });
+}
+
 Task<> Policies::grant_model(UserId owner, MachineId machine, ModelGrant model) {
   if (const auto* old = model_of(machine); old != nullptr && encode(*old) == encode(model)) co_return;
   co_await database_.write([&](Transaction& sql) {
@@ -218,6 +251,7 @@ void Policies::forget_machine(Transaction& sql, const UserId& owner, const Machi
     std::erase_if(rules_[owner], [&](const Rule& rule) { return rule.machine == machine; });
     repositories_.erase(machine);
     models_.erase(machine);
+    fences_.erase(machine);
     levels_[retired_.emplace_back(owner, machine)] = Level::none;
     for (; retired_.size() > 1000; retired_.pop_front()) levels_.erase(retired_.front());
   });

@@ -25,6 +25,7 @@ class Policies {
 
   Level level_of(const UserId& owner, const std::optional<MachineId>& machine) const;
   const Repository* repository_of(const MachineId& machine) const;
+  const Fence* fence_of(const MachineId& machine) const;
   const ModelGrant* model_of(const MachineId& machine) const;
 
   /// The user's, and those of all their machines, in their order.
@@ -46,6 +47,7 @@ class Policies {
                    std::optional<Level> level);
   void grant_repository(store::Transaction& sql, const UserId& owner, const MachineId& machine,
                         const Repository& repository);
+  void store_fence(store::Transaction& sql, const UserId& owner, const MachineId& machine, const Fence& fence);
   void forget_model(store::Transaction& sql, const UserId& owner, const std::string& name);
   void forget_machine(store::Transaction& sql, const UserId& owner, const MachineId& machine);
 
@@ -64,6 +66,7 @@ class Policies {
   std::map<Holder, Level> levels_;
   std::map<MachineId, Repository> repositories_;
   std::map<MachineId, ModelGrant> models_;
+  std::map<MachineId, Fence> fences_;
   std::deque<Holder> retired_;
   Condition changed_;
 };

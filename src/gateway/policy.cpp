@@ -74,20 +74,7 @@ Decision by_level(const Policy& policy, const Destination& destination) {
           "level packages allows only package registries, and no rule names this host; " + advice};
 }
 
-}  // namespace
-
-std::string to_string(Level level) {
-  return level == Level::none ? "none" : level == Level::packages ? "packages" : "public";
-}
-
-Level parse_level(std::string_view text) {
-  for (const auto level : {Level::none, Level::packages, Level::open}) {
-    if (to_string(level) == text) return level;
-  }
-  fail(ErrorKind::invalid, "'{}' is not a level; they are none, packages and public", printable(text, 40));
-}
-
-Decision judge(const Policy& policy, const Destination& destination, const RequestLine* request) {
+Decision by_rules(const Policy& policy, const Destination& destination, const RequestLine* request) {
   const auto grant = find_grant(policy, request);
   const Rule* limit = nullptr;
   for (const auto& rule : policy.rules) {
@@ -109,6 +96,28 @@ Decision judge(const Policy& policy, const Destination& destination, const Reque
       Verdict::refuse, limit->describe(),
       fmt::format("{} does not cover this request; `roost egress allow {}` allows all, and takes --method and --path",
                   limit->describe(), to_string(destination))};
+}
+
+}  // namespace
+
+std::string to_string(Level level) {
+  return level == Level::none ? "none" : level == Level::packages ? "packages" : "public";
+}
+
+Level parse_level(std::string_view text) {
+  for (const auto level : {Level::none, Level::packages, Level::open}) {
+    if (to_string(level) == text) return level;
+  }
+  fail(ErrorKind::invalid, "'{}' is not a level; they are none, packages and public", printable(text, 40));
+}
+
+Decision judge(const Policy& policy, const Destination& destination, const RequestLine* request) {
+  auto decision = by_rules(policy, destination, request);
+  if (policy.fence == nullptr) return decision;
+  if (policy.fence->level == "none")
+    return {Verdict::refuse, "level none", "the sandbox's key has the network level none"};
+  if (!policy.fence->shuts_out(destination, decision.route)) return decision;
+  return {Verdict::refuse, "the sandbox's network rules", "the sandbox's network rules deny it"};
 }
 
 }  // namespace roost::gateway

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gateway/addresses.hpp"
+#include "gateway/fence.hpp"
 #include "gateway/model_grant.hpp"
 #include "gateway/repository.hpp"
 
@@ -21,6 +21,7 @@ struct Policy {
   std::optional<ModelGrant> model;
   std::optional<Route> registry;          ///< Set if packages come from there.
   std::vector<std::string> redirections;  ///< Paths there to which a registry has sent this machine.
+  const Fence* fence = nullptr;           ///< `level` heeds it already.
 };
 
 enum class Verdict {

@@ -15,6 +15,34 @@ Verdict verdict(const Policy& policy, const RequestLine& request) {
   return judge(policy, site, &request).verdict;
 }
 
+TEST(Policy, AFenceOnlyTakesAway) {
+  const auto decide = [](Level level, const Fence& given) {
+    const auto fence = given.normalized();
+    return judge({.level = level, .fence = &fence}, site, nullptr);
+  };
+  const auto dials = [&](const Fence& fence, const std::string& address) {
+    const auto decision = decide(Level::open, fence);
+    try {
+      return decision.verdict == Verdict::allow &&
+             !dialable(site, {*http::IpAddress::parse(address)}, decision.route, {}).empty();
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  EXPECT_EQ(decide(Level::none, {.open = {site.host}}).verdict, Verdict::refuse);
+  EXPECT_EQ(decide(Level::open, {.level = "none", .open = {site.host}}).verdict, Verdict::refuse);
+  EXPECT_EQ(decide(Level::open, {.closed = {"0.0.0.0/0"}, .open = {"other.example"}}).verdict, Verdict::refuse);
+  EXPECT_TRUE(dials({.closed = {"0.0.0.0/0"}, .open = {"*.a.example"}}, "11.0.0.1"));
+  EXPECT_TRUE(dials({.closed = {"0.0.0.0/0"}, .open = {"11.0.0.1"}}, "11.0.0.1"));
+  EXPECT_FALSE(dials({.closed = {"0.0.0.0/0"}, .open = {"11.0.0.1"}}, "11.0.0.2"));
+  EXPECT_FALSE(dials({.closed = {"0.0.0.0/0"}, .open = {"11.0.0.1"}}, "2600::1"));
+  EXPECT_FALSE(dials({.closed = {"11.0.0.0/8"}}, "11.0.0.1"));
+  EXPECT_TRUE(dials({.closed = {"11.0.0.0/8"}}, "12.0.0.1"));
+  EXPECT_FALSE(dials({.open = {"10.0.0.0/8"}}, "10.0.0.1"));
+  for (const char* entry : {"a.example", "11.0.0.0/33", "11.0.0.0/"})
+    EXPECT_THROW(Fence{.closed = {entry}}.normalized(), Error);
+}
+
 TEST(Policy, APatternMatchesWholeLabels) {
   for (const char* pattern : {"*", "*:443", "*.example", "*.A.example:443", "api.a.example."}) {
     EXPECT_TRUE(HostPattern::parse(pattern).matches(site)) << pattern;

@@ -8,9 +8,9 @@ endif()
 if(NOT ROOST_INIT)
   # Not a library: nothing may include this folder.
   add_executable(roost-init
-    account.cpp boot.cpp capture.cpp cgroup.cpp command.cpp commands.cpp files.cpp fmt.cpp java_store.cpp keeper.cpp
-    main.cpp mounts.cpp names.cpp netlink.cpp outlet.cpp output_log.cpp platform_layer.cpp ports.cpp reaper.cpp
-    service.cpp tenant.cpp tenant_init.cpp)
+    account.cpp boot.cpp capture.cpp cgroup.cpp command.cpp commands.cpp entries.cpp files.cpp fmt.cpp java_store.cpp
+    keeper.cpp main.cpp mounts.cpp names.cpp netlink.cpp outlet.cpp output_log.cpp platform_layer.cpp ports.cpp
+    reaper.cpp service.cpp tenant.cpp tenant_init.cpp watch.cpp)
   target_link_libraries(roost-init PRIVATE roost_wire)
   target_link_options(roost-init PRIVATE -static -s)
   set_target_properties(roost-init PROPERTIES

@@ -57,4 +57,24 @@ void become_user(const Account& account) {
   set_ids(account.uid, account.gid, account.groups);
 }
 
+std::string expand_home(const std::string& path, const Account& account) {
+  return path == "~" || path.starts_with("~/") ? account.home + path.substr(1) : path;
+}
+
+std::string user_name(uid_t uid) {
+  const auto table = open_table("/etc/passwd");
+  while (const auto* entry = table ? ::fgetpwent(table.get()) : nullptr) {
+    if (entry->pw_uid == uid) return entry->pw_name;
+  }
+  return std::to_string(uid);
+}
+
+std::string group_name(gid_t gid) {
+  const auto table = open_table("/etc/group");
+  while (const auto* entry = table ? ::fgetgrent(table.get()) : nullptr) {
+    if (entry->gr_gid == gid) return entry->gr_name;
+  }
+  return std::to_string(gid);
+}
+
 }  // namespace roost::guest

@@ -22,4 +22,11 @@ Account find_account(const std::string& user);
 
 void become_user(const Account& account);
 
+/// With the account's home in place of a "~" at its start.
+std::string expand_home(const std::string& path, const Account& account);
+
+/// Each is the number, if it has no name.
+std::string user_name(uid_t uid);
+std::string group_name(gid_t gid);
+
 }  // namespace roost::guest

@@ -110,6 +110,15 @@ void Cgroup::limit_processes(int limit) const {
   if (fs::exists(file)) set(file, std::to_string(limit));
 }
 
+Bytes Cgroup::memory_used() const {
+  const auto file = memory_v1_ ? *memory_v1_ / "memory.usage_in_bytes" : unified_ / "memory.current";
+  return {parse_count(trim(read_file(file))).value_or(0)};
+}
+
+Bytes Cgroup::memory_cached() const {
+  return {count(memory_v1_.value_or(unified_) / "memory.stat", memory_v1_ ? "total_cache" : "file")};
+}
+
 std::int64_t Cgroup::memory_kills() const {
   return count(memory_v1_ ? *memory_v1_ / "memory.oom_control" : unified_ / "memory.events", "oom_kill");
 }

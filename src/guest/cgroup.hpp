@@ -33,6 +33,8 @@ class Cgroup {
 
   void limit_memory(Bytes limit) const;
   void limit_processes(int limit) const;
+  Bytes memory_used() const;
+  Bytes memory_cached() const;
   std::int64_t memory_kills() const;
   bool hit_process_limit() const;
   std::int64_t cpu_microseconds() const;

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "account.hpp"
+#include "base/file.hpp"
 
 namespace roost::guest {
 namespace {
@@ -46,7 +47,7 @@ void set_environment(const Account& account, const wire::CommandSpec& spec) {
     for (const int number : {0, 1, 2}) std::ignore = ::fchown(number, account.uid, -1);
     become_user(account);
     set_environment(account, spec);
-    check(::chdir(spec.directory.c_str()), "enter {}", spec.directory);
+    check(::chdir(expand_home(spec.directory, account).c_str()), "enter {}", spec.directory);
 
     ::execvp(spec.argv.at(0).c_str(), c_strings(spec.argv).data());
     if (errno == ENOENT) code = 127;
@@ -55,6 +56,15 @@ void set_environment(const Account& account, const wire::CommandSpec& spec) {
     ::dprintf(2, "roost: %s\n", error.what());
   }
   ::_exit(code);
+}
+
+/// The number that a child of ours has in its own namespace.
+int inner_pid(pid_t pid) {
+  const auto status = read_file_if_present(fmt::format("/proc/{}/status", pid)).value_or("");
+  const auto line = status.find("\nNSpid:");
+  if (line == std::string::npos) return 0;
+  const auto numbers = split(status.substr(line, status.find('\n', line + 1) - line), '\t');
+  return static_cast<int>(parse_count(numbers.back()).value_or(0));
 }
 
 Task<> discard(std::unique_ptr<FdStream> source) {
@@ -66,7 +76,9 @@ Task<> discard(std::unique_ptr<FdStream> source) {
 }  // namespace
 
 Command::Command(const Tenant& tenant, Reaper& reaper, const wire::Start& request)
-    : has_terminal_(request.spec.terminal.has_value()), log_(request.spec.overflow, log_capacity) {
+    : info_{request.command, 0, request.label.substr(0, wire::largest_label), request.spec.terminal.has_value()},
+      time_limit_(request.time_limit),
+      log_(request.spec.overflow, log_capacity) {
   const auto& spec = request.spec;
   const auto standard = spec.terminal ? make_terminal(*spec.terminal) : make_pipes(spec);
   for (const auto& end : standard) check(::fchown(end.get(), tenant.root(), tenant.root()), "hand over a pipe");
@@ -80,6 +92,14 @@ Command::Command(const Tenant& tenant, Reaper& reaper, const wire::Start& reques
   }
   if (pid_ == 0) execute(spec, standard);
   status_ = reaper.watch(pid_);
+  if (!info_.label.empty()) info_.pid = inner_pid(pid_);
+}
+
+wire::CommandInfo Command::info() const {
+  auto info = info_;
+  info.is_finished = pid_ == 0;
+  info.acknowledged = log_.acknowledged();
+  return info;
 }
 
 std::array<Fd, 3> Command::make_pipes(const wire::CommandSpec& spec) {
@@ -109,7 +129,7 @@ Task<wire::Exit> Command::until_exit() {
     while (pid_ != 0) co_await log_grew_.wait();
   };
   const auto outlive = [&]() -> Task<> {
-    co_await await_status(exit);
+    co_await (time_limit_ ? race(await_status(exit), enforce_time_limit()) : await_status(exit));
     co_await let_output_settle();
   };
   co_await race(collect_all(), outlive());
@@ -123,6 +143,12 @@ Task<> Command::await_status(wire::Exit& exit) {
   exit.code = exit.signal ? 128 + *exit.signal : WEXITSTATUS(status);
   log_grew_.notify();
   log_has_room_.notify();
+}
+
+Task<> Command::enforce_time_limit() {
+  co_await sleep_for(time_limit_.value_or(0s));
+  if (pid_ != 0) ::kill(pid_, SIGKILL);
+  co_await forever();
 }
 
 /// A background process can hold the pipes open for ever, so their end cannot be awaited. Each round lets collect()
@@ -166,6 +192,13 @@ Task<> Command::serve_output(ByteStream& host, std::int64_t offset) {
   if (offset < 0 || offset > log_.end()) {
     fail(ErrorKind::invalid, "the offset {} is past the {} bytes that the command has printed", offset, log_.end());
   }
+  const auto count_reader = [this](int change) {
+    readers_ += change;
+    log_.set_read(readers_ > 0);
+    log_has_room_.notify();
+  };
+  count_reader(1);
+  const std::shared_ptr<void> on_exit(nullptr, [&](void* /*nothing*/) { count_reader(-1); });
   co_await host.write(wire::encode_reply(wire::Done{}));
   co_await race(send_output(host, offset), take_acknowledgements(host));
 }
@@ -195,8 +228,9 @@ Task<> Command::take_acknowledgements(ByteSource& host) {
   }
 }
 
-Task<std::int64_t> Command::write_input(std::int64_t offset, std::string_view bytes, bool last) {
+Task<std::int64_t> Command::write_input(std::optional<std::int64_t> place, std::string_view bytes, bool last) {
   const auto turn = co_await input_turn_.lock();
+  const auto offset = place.value_or(input_offset_);
   if (offset < 0 || offset > input_offset_) {
     fail(ErrorKind::invalid, "the offset {} is past the {} bytes of input so far", offset, input_offset_);
   }
@@ -211,7 +245,7 @@ Task<std::int64_t> Command::write_input(std::int64_t offset, std::string_view by
       input_.reset();
     }
   }
-  if (last && input_ && has_terminal_) {
+  if (last && input_ && info_.has_terminal) {
     // A terminal has no half to close. Its user would type Ctrl-D.
     std::ignore = ::write(input_->fd(), "\x04", 1);
   } else if (last) {
@@ -239,7 +273,7 @@ Task<> Command::terminate() {
 }
 
 void Command::resize(const wire::TerminalSize& size) const {
-  if (!has_terminal_) fail(ErrorKind::conflict, "the command has no terminal");
+  if (!info_.has_terminal) fail(ErrorKind::conflict, "the command has no terminal");
   const winsize window{static_cast<unsigned short>(size.rows), static_cast<unsigned short>(size.columns)};
   if (input_) check(::ioctl(input_->fd(), TIOCSWINSZ, &window), "resize the terminal");
 }

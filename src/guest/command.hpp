@@ -28,11 +28,14 @@ class Command {
   Task<> discard_late_output();
 
   Task<> serve_output(ByteStream& host, std::int64_t offset);
-  Task<std::int64_t> write_input(std::int64_t offset, std::string_view bytes, bool last);
+
+  /// With no place, at the end.
+  Task<std::int64_t> write_input(std::optional<std::int64_t> place, std::string_view bytes, bool last);
   void signal(int number) const;
   Task<> terminate();
   void resize(const wire::TerminalSize& size) const;
 
+  wire::CommandInfo info() const;
   const Cgroup& group() const { return group_; }
   std::size_t memory() const { return log_.memory(); }
 
@@ -46,19 +49,22 @@ class Command {
   std::array<Fd, 3> make_terminal(const wire::TerminalSize& size);
   Task<> collect(Output& output);
   Task<> await_status(wire::Exit& exit);
+  Task<> enforce_time_limit();
   static Task<> let_output_settle();
   bool may_collect();
   Task<> send_output(ByteSink& host, std::int64_t offset);
   Task<> take_acknowledgements(ByteSource& host);
 
+  wire::CommandInfo info_;
+  std::optional<Duration> time_limit_;
   Cgroup group_;
   pid_t pid_ = 0;  ///< 0 once it is reaped, and so may name another process.
   Task<int> status_;
-  bool has_terminal_;
   std::optional<Clock::time_point> kill_at_;
 
   std::array<Output, 2> outputs_{{{wire::RecordKind::out, nullptr}, {wire::RecordKind::err, nullptr}}};
   OutputLog log_;
+  int readers_ = 0;
   std::optional<wire::Exit> exit_;
   Condition log_grew_;
   Condition log_has_room_;

@@ -12,8 +12,9 @@ constexpr std::size_t most_forgotten = 50'000;
 
 }  // namespace
 
-void Commands::start(const wire::Start& request) {
-  if (known_.contains(request.command) || forgotten_.contains(request.command)) return;
+wire::Started Commands::start(const wire::Start& request) {
+  if (forgotten_.contains(request.command)) return {};
+  if (const auto found = known_.find(request.command); found != known_.end()) return {found->second->info().pid};
   if (running_ >= most_running) fail(ErrorKind::busy, "the machine already runs {} commands", most_running);
 
   auto command = std::make_shared<Command>(tenant_, reaper_, request);
@@ -22,7 +23,24 @@ void Commands::start(const wire::Start& request) {
   known_.emplace(request.command, command);
   groups_.emplace_back(command, command->group());
   started_.notify();
-  tasks_.spawn(run(request.command, std::move(command)));
+  tasks_.spawn(run(request.command, command));
+  return {command->info().pid};
+}
+
+std::vector<wire::CommandInfo> Commands::list(const wire::ListCommands& request) const {
+  std::vector<wire::CommandInfo> found;
+  for (const auto& [id, command] : known_) {
+    if (command->is_finished()) continue;
+    auto info = command->info();
+    if (!info.label.empty() && (request.pid ? info.pid == *request.pid : !info.is_finished))
+      found.push_back(std::move(info));
+  }
+  for (auto id = finished_.rbegin(); request.pid && found.empty() && id != finished_.rend(); ++id) {
+    auto info = known_.at(*id)->info();
+    if (!info.label.empty() && info.pid == *request.pid) found.push_back(std::move(info));
+  }
+  std::ranges::sort(found, {}, &wire::CommandInfo::pid);
+  return found;
 }
 
 std::shared_ptr<Command> Commands::find(const CommandId& id) const {

@@ -14,7 +14,8 @@ class Commands {
  public:
   Commands(const Tenant& tenant, Reaper& reaper) : tenant_(tenant), reaper_(reaper) {}
 
-  void start(const wire::Start& request);
+  wire::Started start(const wire::Start& request);
+  std::vector<wire::CommandInfo> list(const wire::ListCommands& request) const;
   std::shared_ptr<Command> find(const CommandId& id) const;
 
   /// Ends any command that reaches its limit on processes: a fork bomb would otherwise hold it for ever.

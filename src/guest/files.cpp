@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "account.hpp"
+#include "entries.hpp"
+#include "watch.hpp"
 #include "wire/frame.hpp"
 
 namespace roost::guest {
@@ -14,16 +17,7 @@ namespace {
 
 constexpr std::size_t most_entries = 4000;
 
-wire::FileInfo describe(const fs::path& path, const struct stat& status) {
-  const auto type = S_ISREG(status.st_mode)   ? wire::FileType::file
-                    : S_ISDIR(status.st_mode) ? wire::FileType::folder
-                    : S_ISLNK(status.st_mode) ? wire::FileType::link
-                                              : wire::FileType::other;
-  return {path.filename(), type, Bytes{status.st_size}, static_cast<int>(status.st_mode & 07777),
-          Time(std::chrono::seconds(std::clamp<time_t>(status.st_mtime, 0, 9'000'000'000)))};
-}
-
-wire::FileInfo describe(const fs::path& path, const Fd& file) {
+wire::FileInfo describe_open(const fs::path& path, const Fd& file) {
   struct stat status{};
   check(::fstat(file.get(), &status), "inspect {}", path.string());
   return describe(path, status);
@@ -34,7 +28,7 @@ void require_plain(const fs::path& path, const wire::FileInfo& info) {
 }
 
 void inspect_file(int host, const fs::path& path) {
-  wire::FileDetails details{describe(path, Fd::open(path, O_PATH))};
+  wire::FileDetails details{describe_open(path, Fd::open(path, O_PATH))};
   if (details.type == wire::FileType::folder) {
     for (const auto& entry : fs::directory_iterator(path)) {
       details.truncated = details.entries.size() == most_entries;
@@ -49,7 +43,7 @@ void inspect_file(int host, const fs::path& path) {
 
 void send_file(int host, const fs::path& path) {
   const auto file = Fd::open(path, O_RDONLY | O_NONBLOCK);
-  const auto info = describe(path, file);
+  const auto info = describe_open(path, file);
   require_plain(path, info);
   write_all(host, wire::encode_reply(info));
   std::string buffer(64 << 10, '\0');
@@ -69,30 +63,50 @@ std::string_view receive(int host, std::string& buffer, std::size_t size) {
   return buffer;
 }
 
-void receive_file(int host, const fs::path& given, std::optional<int> mode) {
-  const auto path = fs::weakly_canonical(fs::absolute(given));
-  if (struct stat old{}; ::stat(path.c_str(), &old) == 0) {
+void make_folders(const fs::path& path, const Account& owner) {
+  if (fs::exists(path)) return;
+  make_folders(path.parent_path(), owner);
+  if (::mkdir(path.c_str(), 0777) == 0) {
+    std::ignore = ::lchown(path.c_str(), owner.uid, owner.gid);
+  } else if (errno != EEXIST) {
+    throw system_error(errno, "make " + path.string());
+  }
+}
+
+void receive_file(int host, const fs::path& given, const wire::WriteFile& request, const Account& owner) {
+  const auto path = fs::weakly_canonical(given);
+  auto mode = request.mode;
+  struct stat old{};
+  const bool is_new = ::stat(path.c_str(), &old) < 0;
+  if (!is_new) {
     require_plain(path, describe(path, old));
     check(::access(path.c_str(), W_OK), "write {}", path.string());
     mode = mode.value_or(old.st_mode & 07777);
   }
-  fs::create_directories(path.parent_path());
+  make_folders(path.parent_path(), owner);
 
   // Under another name until it is whole, so that a transfer that is cut short changes nothing.
-  const auto draft = path.parent_path() / (".roost-" + random_name(12));
+  const auto draft = path.parent_path() / (std::string(is_new ? new_draft_prefix : draft_prefix) + random_name(12));
   const Fd file(check(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0600), "write {}", path.string()));
   try {
+    for (const auto& [name, value] : request.attributes) {
+      if (::fsetxattr(file.get(), ("user." + name).c_str(), value.data(), value.size(), 0) < 0)
+        fail(ErrorKind::invalid, "{}", system_error(errno, "give it the attribute " + name).what());
+    }
     std::string buffer;
     while (const auto size = wire::big_endian(receive(host, buffer, 5).substr(1))) {
       write_all(file.get(), receive(host, buffer, size));
     }
+    if (request.as_root) check(::fchown(file.get(), owner.uid, owner.gid), "set the owner");
     check(::fchmod(file.get(), mode.value_or(0644)), "set the mode");
     check(::rename(draft.c_str(), path.c_str()), "replace it");
   } catch (const Error& error) {
     ::unlink(draft.c_str());
     fail(error.kind(), "{}: {}", path.string(), error.what());
   }
-  write_all(host, wire::encode_reply(describe(path, file)));
+  // Another process may already have taken it away.
+  write_all(host,
+            wire::encode_reply(entry_if_present(given).value_or(wire::FileEntry{describe_open(given, file), given})));
 }
 
 void remove_file(int host, const fs::path& path) {
@@ -100,18 +114,78 @@ void remove_file(int host, const fs::path& path) {
   write_all(host, wire::encode_reply(wire::Done{}));
 }
 
+void list_folder(int host, const fs::path& path, int depth) {
+  require_folder(path);
+  std::vector<wire::FileEntry> batch;
+  const auto send = [&] {
+    write_all(host, wire::encode_record(wire::RecordKind::out, encode(std::exchange(batch, {}))));
+  };
+  const std::function<void(const fs::path&, int)> walk = [&](const fs::path& folder, int level) {
+    for (const auto& name : names_in(folder)) {
+      const auto entry = entry_if_present(folder / name);
+      if (!entry || name.starts_with(draft_prefix)) continue;
+      batch.push_back(*entry);
+      if (batch.size() == 32) send();
+      if (level < depth && entry->type == wire::FileType::folder && !entry->link_target) walk(folder / name, level + 1);
+    }
+  };
+  walk(path, 1);
+  send();
+  write_all(host, wire::encode_reply(wire::Done{}));
+}
+
+void make_folder(int host, const fs::path& path, const Account& owner) {
+  if (fs::exists(path)) {
+    require_folder(path);
+    fail(ErrorKind::conflict, "{} exists already", path.string());
+  }
+  make_folders(path, owner);
+  write_all(host, wire::encode_reply(entry_of(path)));
+}
+
+void move_file(int host, const fs::path& from, const fs::path& to, const Account& owner) {
+  entry_of(from);
+  make_folders(to.parent_path(), owner);
+  if (::rename(from.c_str(), to.c_str()) < 0) {
+    const auto error = system_error(errno, fmt::format("move {} to {}", from.string(), to.string()));
+    throw Error(error.kind() == ErrorKind::internal ? ErrorKind::invalid : error.kind(), error.what());
+  }
+  write_all(host, wire::encode_reply(entry_of(to)));
+}
+
+fs::path locate(const std::string& given, const std::string& base, const Account& account) {
+  if (given.empty() || given.find('\0') != std::string::npos) fail(ErrorKind::invalid, "that is not a path");
+  fs::path path;
+  for (const auto& part : "/" / fs::path(expand_home(base, account)) / expand_home(given, account)) {
+    if (part == "..") path = fs::weakly_canonical(path).parent_path();
+    if (part != ".." && part != "." && !part.empty()) path /= part;
+  }
+  return path;
+}
+
+using Requests =
+    boost::mp11::mp_list<wire::InspectFile, wire::ReadFile, wire::WriteFile, wire::RemoveFile, wire::DescribeFile,
+                         wire::ListFolder, wire::MakeFolder, wire::MoveFile, wire::WatchFolder>;
+
 void perform(int host, const wire::Request& request) {
-  const auto file = from_json<wire::WriteFile>(request.body);
-  become_user(find_account(file.user));
-  if (file.path.empty() || file.path.find('\0') != std::string::npos) fail(ErrorKind::invalid, "that is not a path");
-  const auto path = fs::path("/workspace") / file.path;
+  const auto& [version, type, body] = request;
+  const auto file = from_json<wire::FilePath>(body);
+  const auto account = find_account(file.user);
+  if (!file.as_root) become_user(account);
   try {
-    if (request.type == wire::InspectFile::type) inspect_file(host, path);
-    if (request.type == wire::ReadFile::type) send_file(host, path);
-    if (request.type == wire::WriteFile::type) receive_file(host, path, file.mode);
-    if (request.type == wire::RemoveFile::type) remove_file(host, path);
+    const auto path = locate(file.path, file.base, account);
+    if (type == wire::InspectFile::type) inspect_file(host, path);
+    if (type == wire::ReadFile::type) send_file(host, path);
+    if (type == wire::WriteFile::type) receive_file(host, path, from_json<wire::WriteFile>(body), account);
+    if (type == wire::RemoveFile::type) remove_file(host, path);
+    if (type == wire::DescribeFile::type) write_all(host, wire::encode_reply(entry_of(path)));
+    if (type == wire::ListFolder::type) list_folder(host, path, from_json<wire::ListFolder>(body).depth);
+    if (type == wire::MakeFolder::type) make_folder(host, path, account);
+    if (type == wire::MoveFile::type)
+      move_file(host, path, locate(from_json<wire::MoveFile>(body).to, file.base, account), account);
+    if (type == wire::WatchFolder::type) watch_folder(host, path, from_json<wire::WatchFolder>(body));
   } catch (const fs::filesystem_error& error) {
-    throw system_error(error.code().value(), "use " + path.string());
+    throw system_error(error.code().value(), "use " + error.path1().string());
   }
 }
 
@@ -143,8 +217,9 @@ Task<> feed(ByteSource& host, FdStream& helper) {
 }  // namespace
 
 bool is_file_request(const wire::Request& request) {
-  return request.type == wire::InspectFile::type || request.type == wire::ReadFile::type ||
-         request.type == wire::WriteFile::type || request.type == wire::RemoveFile::type;
+  bool is_one = false;
+  boost::mp11::mp_for_each<Requests>([&](const auto& one) { is_one = is_one || request.type == one.type; });
+  return is_one;
 }
 
 Task<> serve_file_request(const Tenant& tenant, const wire::Request& request, ByteStream& host) {

@@ -5,9 +5,10 @@
 namespace roost::guest {
 
 bool OutputLog::make_room() {
+  const bool blocks = overflow_ == wire::Overflow::block || (overflow_ == wire::Overflow::block_while_read && is_read_);
   // The last chunk stays, so that read() always has something to give.
   while (memory_ >= capacity_ && chunks_.size() > 1) {
-    if (overflow_ == wire::Overflow::block && chunks_.front().end() > acknowledged_) return false;
+    if (blocks && chunks_.front().end() > acknowledged_) return false;
     memory_ -= sizeof(Chunk) + chunks_.front().bytes.size();
     chunks_.pop_front();
   }

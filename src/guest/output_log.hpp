@@ -26,6 +26,10 @@ class OutputLog {
   bool make_room();
   void append(wire::RecordKind stream, std::string_view bytes);
   void acknowledge(std::int64_t offset);
+  std::int64_t acknowledged() const { return acknowledged_; }
+
+  /// For wire::Overflow::block_while_read.
+  void set_read(bool is_read) { is_read_ = is_read; }
 
   /// The bytes at `offset`, which must be before end(). If they were dropped, the oldest that remain.
   Piece read(std::int64_t offset) const;
@@ -42,6 +46,7 @@ class OutputLog {
   };
 
   wire::Overflow overflow_;
+  bool is_read_ = true;
   std::size_t capacity_;
   std::deque<Chunk> chunks_;
   std::size_t memory_ = 0;

@@ -116,7 +116,8 @@ class Service {
     if (is_file_request(request)) co_return co_await serve_file_request(tenant_, request, host);
     co_await choose<wire::Resume, wire::Attach, wire::Quiesce, wire::Sync, wire::SyncMemory, wire::Shutdown,
                     wire::GetLoad, wire::AwaitLimit, wire::Start, wire::ReadOutput, wire::WriteInput, wire::Signal,
-                    wire::Terminate, wire::Resize, wire::Rebirth, wire::Connect>(request, host);
+                    wire::Terminate, wire::Resize, wire::Rebirth, wire::Connect, wire::GetMetrics, wire::ListCommands>(
+        request, host);
   }
 
   template <class Message, class... Others>
@@ -194,14 +195,15 @@ class Service {
     return reply(host, wire::Load{tenant_.cgroup().cpu_microseconds()});
   }
 
+  Task<> handle(wire::GetMetrics /*request*/, ByteStream& host) { return reply(host, tenant_.metrics()); }
+
   Task<> handle(wire::AwaitLimit /*request*/, ByteStream& host) {
     co_await reply(host, wire::LimitHit{co_await commands_.next_background_limit()});
   }
 
-  Task<> handle(const wire::Start& request, ByteStream& host) {
-    commands_.start(request);
-    return reply(host);
-  }
+  Task<> handle(const wire::Start& request, ByteStream& host) { return reply(host, commands_.start(request)); }
+
+  Task<> handle(const wire::ListCommands& request, ByteStream& host) { return reply(host, commands_.list(request)); }
 
   Task<> handle(wire::ReadOutput request, ByteStream& host) {
     const auto command = commands_.find(request.command);
@@ -212,7 +214,8 @@ class Service {
     // Only whole input is used: the last bytes before a lost connection may be another connection's hello.
     const auto bytes = co_await read_all(host, wire::largest_input);
     const auto command = commands_.find(request.command);
-    co_await reply(host, wire::Position{co_await command->write_input(request.offset, bytes, request.last)});
+    const auto place = request.appends ? std::nullopt : std::optional(request.offset);
+    co_await reply(host, wire::Position{co_await command->write_input(place, bytes, request.last)});
   }
 
   Task<> handle(const wire::Signal& request, ByteStream& host) {

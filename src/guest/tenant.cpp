@@ -182,4 +182,16 @@ bool Tenant::is_disk_nearly_full() const {
          (status.f_bavail * status.f_frsize < (4 << 20) || status.f_favail == 0);
 }
 
+wire::Metrics Tenant::metrics() const {
+  struct statvfs disk{};
+  check(::fstatvfs(disk_.get(), &disk), "inspect the machine's disk");
+  const auto size_of = [&](fsblkcnt_t blocks) { return Bytes{static_cast<std::int64_t>(blocks * disk.f_frsize)}; };
+  const auto cached = cgroup_.memory_cached();
+  return {{cgroup_.cpu_microseconds()},
+          std::max(cgroup_.memory_used() - cached, Bytes{}),
+          cached,
+          size_of(disk.f_blocks - disk.f_bfree),
+          size_of(disk.f_blocks)};
+}
+
 }  // namespace roost::guest

@@ -50,6 +50,7 @@ class Tenant {
   /// As wire::SyncMemory.
   std::int64_t sync_memory() const;
   bool is_disk_nearly_full() const;
+  wire::Metrics metrics() const;
 
  private:
   void start_keeper(bool writable_sys);

@@ -8,10 +8,14 @@ namespace {
 
 using store::Transaction;
 
-NewToken insert_token(Transaction& sql, const UserId& owner, const std::string& name, bool local) {
-  NewToken made{{TokenId::generate(), name, now(), local}, "roost_" + random_name(40)};
-  sql.execute("INSERT INTO tokens (id, owner_id, name, hash, created_at, is_local) VALUES (?, ?, ?, ?, ?, ?)", made.id,
-              owner, name, sha256(made.token), made.created_at, local);
+NewToken insert_token(Transaction& sql, const UserId& owner, const std::string& name, bool local,
+                      const std::optional<std::string>& network = {}) {
+  // Some versions of E2B's SDKs refuse a key of any other form.
+  NewToken made{{TokenId::generate(), name, now(), local, network},
+                network ? "e2b_" + to_hex(random_bytes(20)) : "roost_" + random_name(40)};
+  sql.execute(
+      "INSERT INTO tokens (id, owner_id, name, hash, created_at, is_local, network) VALUES (?, ?, ?, ?, ?, ?, ?)",
+      made.id, owner, name, sha256(made.token), made.created_at, local, network);
   return made;
 }
 
@@ -32,7 +36,8 @@ void Caller::require_administrator() const {
 }
 
 store::Schema Accounts::schema() {
-  return {"identity", {R"(
+  return {"identity",
+          {R"(
     CREATE TABLE users (
       id TEXT PRIMARY KEY,
       name TEXT NOT NULL UNIQUE,
@@ -45,7 +50,8 @@ store::Schema Accounts::schema() {
       hash TEXT NOT NULL UNIQUE,
       created_at BIGINT NOT NULL,
       is_local BIGINT NOT NULL);
-  )"}};
+  )",
+           "ALTER TABLE tokens ADD COLUMN network TEXT;"}};
 }
 
 Task<> Accounts::ensure_local_token(fs::path file) {
@@ -59,25 +65,37 @@ Task<> Accounts::ensure_local_token(fs::path file) {
 
 Task<Caller> Accounts::authenticate(std::string token) {
   const auto row = co_await database_.read([&](Transaction& sql) {
-    return sql.query_one("SELECT users.id, role FROM tokens JOIN users ON users.id = owner_id WHERE hash = ?",
+    return sql.query_one("SELECT users.id, role, network FROM tokens JOIN users ON users.id = owner_id WHERE hash = ?",
                          sha256(token));
   });
   if (!row) fail(ErrorKind::unauthorized, "the token is unknown or was revoked; `roost token create` makes one");
+  if (row->get<std::optional<std::string>>(2))
+    fail(ErrorKind::unauthorized, "that key is for E2B's API alone; `roost token create` makes a token");
   co_return Caller{row->get<UserId>(0), row->get<Role>(1)};
 }
 
-Task<NewToken> Accounts::create_token(UserId owner, std::string name) {
+Task<KeyHolder> Accounts::authenticate_key(std::string key) {
+  const auto row = co_await database_.read([&](Transaction& sql) {
+    return sql.query_one("SELECT owner_id, network FROM tokens WHERE hash = ? AND network IS NOT NULL", sha256(key));
+  });
+  if (!row)
+    fail(ErrorKind::unauthorized, "the API key is unknown or was revoked; `roost token create --e2b` makes one");
+  co_return KeyHolder{row->get<UserId>(0), row->get<std::string>(1)};
+}
+
+Task<NewToken> Accounts::create_token(UserId owner, std::string name, std::optional<std::string> network) {
   if (name != printable(name, 100)) fail(ErrorKind::invalid, "a token's name is one line of at most 100 bytes");
-  co_return co_await database_.write([&](Transaction& sql) { return insert_token(sql, owner, name, false); });
+  co_return co_await database_.write([&](Transaction& sql) { return insert_token(sql, owner, name, false, network); });
 }
 
 Task<std::vector<TokenInfo>> Accounts::list_tokens(UserId owner) {
   co_return co_await database_.read([&](Transaction& sql) {
     std::vector<TokenInfo> tokens;
     for (const auto& row :
-         sql.query("SELECT id, name, created_at, is_local FROM tokens WHERE owner_id = ? ORDER BY created_at", owner)) {
+         sql.query("SELECT id, name, created_at, is_local, network FROM tokens WHERE owner_id = ? ORDER BY created_at",
+                   owner)) {
       auto& token = tokens.emplace_back();
-      row.read(token.id, token.name, token.created_at, token.local);
+      row.read(token.id, token.name, token.created_at, token.local, token.network);
     }
     return tokens;
   });

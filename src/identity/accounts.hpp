@@ -21,15 +21,23 @@ struct TokenInfo {
   std::string name;
   Time created_at;
   bool local = false;  ///< The one that the CLI on the server's host uses.
+
+  /// Only a key for E2B's API has this: the widest network level of the sandboxes that it makes.
+  std::optional<std::string> network;
 };
-BOOST_DESCRIBE_STRUCT(TokenInfo, (), (id, name, created_at, local))
+BOOST_DESCRIBE_STRUCT(TokenInfo, (), (id, name, created_at, local, network))
+
+struct KeyHolder {
+  UserId user;
+  std::string network;
+};
 
 struct NewToken : TokenInfo {
   std::string token;  ///< Shown this once.
 };
 BOOST_DESCRIBE_STRUCT(NewToken, (TokenInfo), (token))
 
-/// Users and their tokens. Only a token's SHA-256 is stored; it has 200 random bits, so that needs no salt or
+/// Users and their tokens. Only a token's SHA-256 is stored; it has at least 160 random bits, so that needs no salt or
 /// stretching.
 class Accounts {
  public:
@@ -43,7 +51,11 @@ class Accounts {
   /// Throws `unauthorized`.
   Task<Caller> authenticate(std::string token);
 
-  Task<NewToken> create_token(UserId owner, std::string name);
+  /// The same for a key, which is good for sandboxes alone.
+  Task<KeyHolder> authenticate_key(std::string key);
+
+  /// With `network`, a key.
+  Task<NewToken> create_token(UserId owner, std::string name, std::optional<std::string> network = {});
   Task<std::vector<TokenInfo>> list_tokens(UserId owner);
   Task<> revoke_token(UserId owner, TokenId id);
 

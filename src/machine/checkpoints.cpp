@@ -95,6 +95,11 @@ Task<> Checkpoints::remove(CheckpointId id) {
   co_await sweep();
 }
 
+Task<> Checkpoints::keep_disk_only(Checkpoint checkpoint) {
+  co_await database_.write([&](Transaction& sql) { drop_processes(sql, checkpoint); });
+  co_await sweep();
+}
+
 void Checkpoints::release(Transaction& sql, const CheckpointId& id) {
   sql.execute("UPDATE checkpoints SET holder = '' WHERE id = ?", id);
 }

@@ -57,6 +57,7 @@ class Checkpoints {
   Task<std::vector<Checkpoint>> all() const;
 
   Task<> remove(CheckpointId id);
+  Task<> keep_disk_only(Checkpoint checkpoint);
 
   // These three take effect on the files at the next sweep().
   static void release(store::Transaction& sql, const CheckpointId& id);

@@ -92,6 +92,24 @@ Task<Record> Machines::prepare_fork(std::shared_ptr<Machine> parent, std::option
   co_return record;
 }
 
+Record Machines::prepare_copy(const Checkpoint& checkpoint) const {
+  auto record = new_record(checkpoint.owner, checkpoint.spec, checkpoint.base);
+  record.backend = checkpoint.backend;
+  record.outfit = checkpoint.outfit;
+  record.source = checkpoint.id;
+  return record;
+}
+
+Task<Spec> Machines::usual_spec(UserId owner, std::string image) {
+  Spec spec{image};
+  const auto found = parts_.images.find_image(image);
+  if (!found || !found->config.start) co_return spec;
+  for (const auto& kept : co_await checkpoints_.held_by(owner, key_of(*found))) {
+    if (kept.backend == backend()) spec = {image, kept.spec.cpus, kept.spec.ram, kept.spec.disk};
+  }
+  co_return spec;
+}
+
 void Machines::insert(store::Transaction& sql, const Record& record) {
   insert_record(sql, record);
   sql.after_commit([this, record] {
@@ -151,7 +169,7 @@ Task<std::set<std::string>> Machines::needed_blobs() {
   co_return needed;
 }
 
-Task<std::shared_ptr<Machine>> Machines::launch(Record record, Preparation preparation) {
+Task<std::shared_ptr<Machine>> Machines::launch(Record record, Preparation preparation, Patience patience) {
   co_await parts_.database.write([&](store::Transaction& sql) {
     insert(sql, record);
     if (preparation) preparation(sql, record);
@@ -160,7 +178,7 @@ Task<std::shared_ptr<Machine>> Machines::launch(Record record, Preparation prepa
   const auto machine = machines_.at(record.id);
   std::exception_ptr failure;
   try {
-    co_await machine->use();
+    co_await machine->use(patience);
     co_return machine;
   } catch (const Error&) {
     failure = std::current_exception();

@@ -47,8 +47,15 @@ class Machines {
   /// Like prepare(), for a fork of the machine as it is now, or of one of its checkpoints.
   Task<Record> prepare_fork(std::shared_ptr<Machine> parent, std::optional<CheckpointId> checkpoint);
 
+  /// Like prepare(), for a copy of a checkpoint, whose machine may be gone.
+  Record prepare_copy(const Checkpoint& checkpoint) const;
+
+  /// Of the size for which the image's running state is kept, if it is.
+  Task<Spec> usual_spec(UserId owner, std::string image);
+
   /// Inserts a prepared machine and starts it. If it cannot start, nothing is left of it.
-  Task<std::shared_ptr<Machine>> launch(Record record, Preparation preparation = {});
+  Task<std::shared_ptr<Machine>> launch(Record record, Preparation preparation = {},
+                                        Patience patience = Patience::some);
 
   const fs::path& folder() const { return parts_.folder; }
   Checkpoints& checkpoints() { return checkpoints_; }

@@ -18,8 +18,9 @@ BOOST_DESCRIBE_STRUCT(Ancestor, (), (machine, boot))
 struct Outfit : image::Config {
   std::optional<std::vector<std::string>> secrets;  ///< If given, it has stand-ins for these alone.
   std::optional<ProjectId> project;
+  bool has_tools = true;  ///< It may call its owner's tool servers.
 };
-BOOST_DESCRIBE_STRUCT(Outfit, (image::Config), (secrets, project))
+BOOST_DESCRIBE_STRUCT(Outfit, (image::Config), (secrets, project, has_tools))
 
 /// A machine's row.
 struct Record {

@@ -114,11 +114,11 @@ Task<> remove_file(Machine& machine, wire::FilePath file) {
   co_await access.guest->call(wire::RemoveFile{file});
 }
 
-Task<wire::FileInfo> upload_file(Machine& machine, wire::WriteFile file, ByteSource& contents) {
+Task<wire::FileEntry> upload_file(Machine& machine, wire::WriteFile file, ByteSource& contents) {
   const auto access = co_await machine.use();
   const auto stream = co_await access.guest->open(file);
-  wire::FileInfo written;
-  const auto hear_result = [&]() -> Task<> { written = co_await wire::read_reply<wire::FileInfo>(*stream); };
+  wire::FileEntry written;
+  const auto hear_result = [&]() -> Task<> { written = co_await wire::read_reply<wire::FileEntry>(*stream); };
   co_await race(send_contents(contents, *stream), hear_result());
   co_return written;
 }

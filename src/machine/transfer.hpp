@@ -10,7 +10,7 @@ Task<wire::FileDetails> inspect_file(Machine& machine, wire::FilePath file);
 Task<> remove_file(Machine& machine, wire::FilePath file);
 
 /// The file is replaced only if all of `contents` arrives.
-Task<wire::FileInfo> upload_file(Machine& machine, wire::WriteFile file, ByteSource& contents);
+Task<wire::FileEntry> upload_file(Machine& machine, wire::WriteFile file, ByteSource& contents);
 
 /// Fails at once if the file cannot be read; the source throws if it is cut short.
 Task<std::shared_ptr<ByteSource>> download_file(Machine& machine, wire::FilePath file);

@@ -71,7 +71,10 @@ machine::Machines::Preparation restrictions_of(gateway::Policies& policies, cons
   std::erase_if(blocks, [&](const gateway::Rule& rule) {
     return rule.machine != parent.id || rule.action != gateway::Action::block;
   });
+  const auto* found = policies.fence_of(parent.id);
+  const auto fence = found != nullptr ? std::optional(*found) : std::nullopt;
   return [=, &policies](store::Transaction& sql, const machine::Record& fork) {
+    if (fence) policies.store_fence(sql, fork.owner, fork.id, *fence);
     if (has_own_level) policies.store_level(sql, fork.owner, fork.id, level);
     for (const auto& block : blocks) {
       auto rule = static_cast<const gateway::RuleSpec&>(block);

@@ -9,6 +9,8 @@
 
 #include "api/agent_routes.hpp"
 #include "api/app_routes.hpp"
+#include "api/e2b/service.hpp"
+#include "api/mcp/endpoint.hpp"
 #include "api/memory_routes.hpp"
 #include "api/previews.hpp"
 #include "api/project_routes.hpp"
@@ -100,6 +102,7 @@ class Server {
                    github_, settings.output_quota}),
         pull_requests_(database_, github_, sessions_, log_, settings.github_poll),
         previews_({database_, secrets_, machines_, site_, listener, tls}, settings),
+        e2b_(sandboxes_, accounts_, home.images(), site_, settings),
         router_(accounts_, devices_, site_) {
     add_hooks();
     add_routes();
@@ -145,6 +148,7 @@ class Server {
     api::add_device_routes(router_, devices_, site_, notifier_.public_key());
     api::add_notification_routes(router_, notifier_, sessions_);
     api::add_overview_route(router_, sessions_, log_, approvals_);
+    api::add_mcp_route(router_, machines_, memory_);
     api::add_openapi_route(router_);
   }
 
@@ -161,6 +165,7 @@ class Server {
       auto provision = gateway_.provision();
       agent::ToolCalls::provision(provision);
       memory::Clones::provision(provision);
+      api::e2b::Service::provision(provision);
       return provision;
     };
     hooks_.environment = [this](const machine::Origin& origin) { return gateway_.environment(origin); };
@@ -190,6 +195,7 @@ class Server {
 
   Task<http::Response> answer(http::Request& request) {
     if (auto preview = co_await previews_.intercept(request)) co_return std::move(*preview);
+    if (auto reply = co_await e2b_.intercept(request)) co_return std::move(*reply);
     if (auto file = api::serve_app(request)) co_return std::move(*file);
     co_return co_await router_.dispatch(request);
   }
@@ -214,7 +220,8 @@ class Server {
                                 project::ImageBuilds::schema(),
                                 project::Projects::schema(),
                                 session::PullRequests::schema(),
-                                api::Previews::schema()});
+                                api::Previews::schema(),
+                                api::e2b::Sandboxes::schema()});
     co_await accounts_.ensure_local_token(home_.token_file());
     co_await offload([&] { cache_.remove_abandoned_scratch(); });
     co_await secrets_.open();
@@ -228,6 +235,8 @@ class Server {
     timers_.spawn(clones_.discard_stale(machines_));
     co_await sessions_.open();
     co_await previews_.open();
+    co_await sandboxes_.open();
+    timers_.spawn(sandboxes_.run());
     timers_.spawn(schedules_.run());
     timers_.spawn(timeline_.run());
     timers_.spawn(search_.run());
@@ -315,6 +324,8 @@ class Server {
   agent::Services agent_services_{database_,  approvals_, gateway_,   models_,       client_,     log_,    sessions_,
                                   schedules_, profiles_,  installer_, tool_servers_, tool_calls_, memory_, machines_};
   api::Previews previews_;
+  api::e2b::Sandboxes sandboxes_{{database_, secrets_, machines_, gateway_.policies()}};
+  api::e2b::Service e2b_;
   api::Router router_;
   Scope background_;
   Scope timers_;

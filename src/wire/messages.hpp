@@ -112,6 +112,20 @@ struct GetLoad {
 };
 BOOST_DESCRIBE_STRUCT(GetLoad, (), ())
 
+struct Metrics : Load {
+  Bytes ram_used;  ///< Without the cache.
+  Bytes ram_cached;
+  Bytes disk_used;
+  Bytes disk_size;
+};
+BOOST_DESCRIBE_STRUCT(Metrics, (Load), (ram_used, ram_cached, disk_used, disk_size))
+
+struct GetMetrics {
+  static constexpr std::string_view type = "metrics";
+  using Reply = Metrics;
+};
+BOOST_DESCRIBE_STRUCT(GetMetrics, (), ())
+
 BOOST_DEFINE_ENUM_CLASS(Limit, memory, processes, disk)
 
 struct LimitHit {
@@ -134,13 +148,14 @@ struct TerminalSize {
 };
 BOOST_DESCRIBE_STRUCT(TerminalSize, (), (rows, columns))
 
-/// What happens when a command's output log is full of bytes that nobody has acknowledged.
-BOOST_DEFINE_ENUM_CLASS(Overflow, block, drop)
+/// What happens when a command's output log is full of bytes that nobody has acknowledged. The last is `block`
+/// until the first reader has left, and after that only while there is one.
+BOOST_DEFINE_ENUM_CLASS(Overflow, block, drop, block_while_read)
 
 struct CommandSpec {
   std::vector<std::string> argv;
   std::string user = "user";
-  std::string directory = "/workspace";
+  std::string directory = "/workspace";  ///< "~" is the user's home.
   std::map<std::string, std::string> environment;
   bool input = false;  ///< Without it, and without a terminal, standard input is empty.
   std::optional<TerminalSize> terminal;
@@ -149,14 +164,41 @@ struct CommandSpec {
 };
 BOOST_DESCRIBE_STRUCT(CommandSpec, (), (argv, user, directory, environment, input, terminal, overflow, ends_in_copies))
 
+struct Started {
+  int pid = 0;  ///< As the tenant sees it, if the command has a label.
+};
+BOOST_DESCRIBE_STRUCT(Started, (), (pid))
+
 /// Starts each id once. Asked again, it only says that it did.
 struct Start {
   static constexpr std::string_view type = "start";
-  using Reply = Done;
+  using Reply = Started;
   CommandId command;
   CommandSpec spec;
+  std::optional<Duration> time_limit;  ///< After it, the first process is killed.
+  std::string label;                   ///< Any text. Only a command that has one is listed.
 };
-BOOST_DESCRIBE_STRUCT(Start, (), (command, spec))
+BOOST_DESCRIBE_STRUCT(Start, (), (command, spec, time_limit, label))
+
+inline constexpr std::size_t largest_label = 6 << 10;
+
+struct CommandInfo {
+  CommandId command;
+  int pid = 0;
+  std::string label;
+  bool has_terminal = false;
+  bool is_finished = false;
+  std::int64_t acknowledged = 0;
+};
+BOOST_DESCRIBE_STRUCT(CommandInfo, (), (command, pid, label, has_terminal, is_finished, acknowledged))
+
+/// Those that run. With a pid, the last that had it, also if it has finished.
+struct ListCommands {
+  static constexpr std::string_view type = "list_commands";
+  using Reply = std::vector<CommandInfo>;
+  std::optional<int> pid;
+};
+BOOST_DESCRIBE_STRUCT(ListCommands, (), (pid))
 
 /// A count of bytes: of standard input, or of both output streams together.
 struct Position {
@@ -188,8 +230,9 @@ struct WriteInput {
   CommandId command;
   std::int64_t offset = 0;
   bool last = false;
+  bool appends = false;  ///< The offset is that of the end, so this one cannot be sent again.
 };
-BOOST_DESCRIBE_STRUCT(WriteInput, (), (command, offset, last))
+BOOST_DESCRIBE_STRUCT(WriteInput, (), (command, offset, last, appends))
 
 inline constexpr Bytes largest_input = mebibytes(1);
 
@@ -228,13 +271,15 @@ struct Connect {
 };
 BOOST_DESCRIBE_STRUCT(Connect, (), (port))
 
-// Files, with the rights of `user`. A relative path starts at /workspace.
+// Files, with the rights of `user`
 
 struct FilePath {
   std::string path;
   std::string user = "user";
+  std::string base = "/workspace";  ///< Where a relative path starts. Either may start with "~", the user's home.
+  bool as_root = false;             ///< It has root's rights, and what it makes is still the user's.
 };
-BOOST_DESCRIBE_STRUCT(FilePath, (), (path, user))
+BOOST_DESCRIBE_STRUCT(FilePath, (), (path, user, base, as_root))
 
 BOOST_DEFINE_ENUM_CLASS(FileType, file, folder, link, other)
 
@@ -253,6 +298,67 @@ struct FileDetails : FileInfo {
 };
 BOOST_DESCRIBE_STRUCT(FileDetails, (FileInfo), (entries, truncated))
 
+/// Extended attributes, by their names without "user.".
+using Attributes = std::map<std::string, std::string>;
+
+/// A link has the type and mode of what it leads to, unless that is missing.
+struct FileEntry : FileInfo {
+  std::string path;
+  std::string owner;
+  std::string group;
+  std::optional<std::string> link_target;
+  Attributes attributes;
+};
+BOOST_DESCRIBE_STRUCT(FileEntry, (FileInfo), (path, owner, group, link_target, attributes))
+
+struct DescribeFile : FilePath {
+  static constexpr std::string_view type = "describe_file";
+  using Reply = FileEntry;
+};
+BOOST_DESCRIBE_STRUCT(DescribeFile, (FilePath), ())
+
+/// `out` records come first, each a list of FileEntry: by name, and a folder before its contents.
+struct ListFolder : FilePath {
+  static constexpr std::string_view type = "list_folder";
+  using Reply = Done;
+  int depth = 1;
+};
+BOOST_DESCRIBE_STRUCT(ListFolder, (FilePath), (depth))
+
+/// With its missing parents. It is a `conflict` if the folder exists.
+struct MakeFolder : FilePath {
+  static constexpr std::string_view type = "make_folder";
+  using Reply = FileEntry;
+};
+BOOST_DESCRIBE_STRUCT(MakeFolder, (FilePath), ())
+
+struct MoveFile : FilePath {
+  static constexpr std::string_view type = "move_file";
+  using Reply = FileEntry;
+  std::string to;  ///< Its missing parents are made.
+};
+BOOST_DESCRIBE_STRUCT(MoveFile, (FilePath), (to))
+
+/// What is moved is `renamed` under its old name, and `created` under its new one.
+BOOST_DEFINE_ENUM_CLASS(FileChange, created, written, removed, renamed, attributes)
+
+struct FileEvent {
+  FileChange change = FileChange::created;
+  std::string name;  ///< From the folder on.
+  std::optional<FileEntry> entry;
+};
+BOOST_DESCRIBE_STRUCT(FileEvent, (), (change, name, entry))
+
+/// After the reply come `out` records, each a FileEvent, until the host ends the stream. The host may send a byte at
+/// any time: that is answered by another reply, after the events of all that happened before it.
+struct WatchFolder : FilePath {
+  static constexpr std::string_view type = "watch_folder";
+  using Reply = Done;
+  bool recursive = false;
+  bool with_entries = false;
+};
+BOOST_DESCRIBE_STRUCT(WatchFolder, (FilePath), (recursive, with_entries))
+
 struct InspectFile : FilePath {
   static constexpr std::string_view type = "inspect_file";
   using Reply = FileDetails;
@@ -269,10 +375,11 @@ BOOST_DESCRIBE_STRUCT(ReadFile, (FilePath), ())
 /// Followed by `out` records, and an empty one. Only then does the file replace the old one; missing folders are made.
 struct WriteFile : FilePath {
   static constexpr std::string_view type = "write_file";
-  using Reply = FileInfo;
+  using Reply = FileEntry;
   std::optional<int> mode;  ///< By default the old file's, or 0644.
+  Attributes attributes;
 };
-BOOST_DESCRIBE_STRUCT(WriteFile, (FilePath), (mode))
+BOOST_DESCRIBE_STRUCT(WriteFile, (FilePath), (mode, attributes))
 
 /// A folder goes with its contents.
 struct RemoveFile : FilePath {

@@ -53,12 +53,15 @@ Task<std::string> read_reply_payload(ByteSource& source) {
   auto record = co_await require_record(source);
   if (record.kind == RecordKind::reply) co_return std::move(record.payload);
   if (record.kind != RecordKind::failure) fail(ErrorKind::protocol, "something other than a reply arrived");
+  throw decode_failure(record.payload);
+}
 
-  const auto failure = decode_payload<Failure>(record.payload);
+Error decode_failure(std::string_view payload) {
+  const auto failure = decode_payload<Failure>(payload);
   // The host retries after `disconnected`, and a client drops its token after `unauthorized`: a guest may cause
   // neither.
   const bool reserved = failure.kind == ErrorKind::disconnected || failure.kind == ErrorKind::unauthorized;
-  throw Error(reserved ? ErrorKind::internal : failure.kind, printable(failure.message));
+  return {reserved ? ErrorKind::internal : failure.kind, printable(failure.message)};
 }
 
 }  // namespace roost::wire

@@ -44,6 +44,7 @@ BOOST_DESCRIBE_STRUCT(Failure, (), (kind, message))
 
 std::string encode_record(RecordKind kind, std::string_view payload);
 std::string encode_failure(const Error& error);
+Error decode_failure(std::string_view payload);
 
 template <class Message>
 std::string encode_request(const Message& message) {

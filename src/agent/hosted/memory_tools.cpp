@@ -26,24 +26,11 @@ Task<memory::Reach> begin_reading(const Use& use) {
 }
 
 Task<Result> search(const Use& use) {
-  http::Query fields{{"q", use.input["query"].text()}};
-  for (const char* name : {"folder", "type", "since", "until"}) fields[name] = use.input[name].text();
-  if (const auto limit = use.input["limit"].integer())
-    fields["limit"] = std::to_string(std::clamp<std::int64_t>(*limit, 1, 50));
-  const auto reach = co_await begin_reading(use);
-  const auto page = co_await use.services.memory.search.find(reach, memory::Query::parse(fields));
-  co_return Result{page.items.empty() ? "No note matches." : to_text(page.items)};
+  co_return Result{co_await search_memory(use.services.memory, co_await begin_reading(use), use.input)};
 }
 
 Task<Result> read(const Use& use) {
-  const auto reach = co_await begin_reading(use);
-  const auto note = co_await use.services.memory.search.show(reach, use.input["note"].text());
-  std::set<std::string> sources;
-  for (const auto& link : (co_await use.services.memory.search.links(reach, note.path)).backlinks) {
-    if (sources.size() < most_backlinks) sources.insert(printable(link.path.value_or("")));
-  }
-  co_return Result{fmt::format("[{}{}{}]\n{}", printable(note.path), sources.empty() ? "" : ", linked from ",
-                               join({sources.begin(), sources.end()}, ", "), page_of(note.text, use.input))};
+  co_return Result{co_await read_note(use.services.memory, co_await begin_reading(use), use.input)};
 }
 
 std::string hash_of(const std::optional<std::string>& bytes) {
@@ -81,9 +68,7 @@ Task<std::optional<std::string>> replaced_text(const Use& use) {
 }
 
 Task<> change(const Use& use, Rewrite rewrite) {
-  const auto path = memory::path_in_vault(use.input["path"].text());
-  if (const auto fault = memory::path_fault(path)) throw Error(ErrorKind::invalid, *fault);
-  if (!memory::is_note(path)) fail(ErrorKind::invalid, "a note's path must end in .md");
+  const auto path = note_path_in(use.input);
   const auto reach = co_await begin_reading(use);
   if (!reach.folders.covers(path))
     fail(ErrorKind::forbidden, "you may write only in {}", join(reach.folders.names, ", "));
@@ -101,15 +86,7 @@ Task<Result> write(const Use& use) {
 }
 
 Task<Result> edit(const Use& use) {
-  co_await change(use, [&](const std::optional<std::string>& old) {
-    if (!old) fail(ErrorKind::not_found, "there is no note at that path");
-    if (old->find('\0') != std::string::npos) return edited_text(memory::decode_note(*old), use.input);
-    // Any other encoding is a guess, so its bytes stay as they are, and only ASCII can go among them.
-    const auto given = use.input["old_text"].text() + use.input["new_text"].text();
-    if (!is_utf8(*old) && std::ranges::any_of(given, [](unsigned char byte) { return byte >= 0x80; }))
-      fail(ErrorKind::invalid, "the note is not UTF-8, so this can change only its ASCII; or write it anew");
-    return edited_text(*old, use.input);
-  });
+  co_await change(use, [&](const auto& old) { return edited_note(old, use.input); });
   co_return Result{"Saved."};
 }
 
@@ -157,6 +134,42 @@ std::vector<Tool> writing_tools() {
 }
 
 }  // namespace
+
+Task<std::string> search_memory(const memory::Memory& memory, memory::Reach reach, Peek input) {
+  http::Query fields{{"q", input["query"].text()}};
+  for (const char* name : {"folder", "type", "since", "until"}) fields[name] = input[name].text();
+  if (const auto limit = input["limit"].integer())
+    fields["limit"] = std::to_string(std::clamp<std::int64_t>(*limit, 1, 50));
+  const auto page = co_await memory.search.find(reach, memory::Query::parse(fields));
+  co_return page.items.empty() ? "No note matches." : to_text(page.items);
+}
+
+Task<std::string> read_note(const memory::Memory& memory, memory::Reach reach, Peek input) {
+  const auto note = co_await memory.search.show(reach, input["note"].text());
+  std::set<std::string> sources;
+  for (const auto& link : (co_await memory.search.links(reach, note.path)).backlinks) {
+    if (sources.size() < most_backlinks) sources.insert(printable(link.path.value_or("")));
+  }
+  co_return fmt::format("[{}{}{}]\n{}", printable(note.path), sources.empty() ? "" : ", linked from ",
+                        join({sources.begin(), sources.end()}, ", "), page_of(note.text, input));
+}
+
+std::string note_path_in(Peek input) {
+  auto path = memory::path_in_vault(input["path"].text());
+  if (const auto fault = memory::path_fault(path)) throw Error(ErrorKind::invalid, *fault);
+  if (!memory::is_note(path)) fail(ErrorKind::invalid, "a note's path must end in .md");
+  return path;
+}
+
+std::string edited_note(const std::optional<std::string>& old, Peek input) {
+  if (!old) fail(ErrorKind::not_found, "there is no note at that path");
+  if (old->find('\0') != std::string::npos) return edited_text(memory::decode_note(*old), input);
+  // Any other encoding is a guess, so its bytes stay as they are, and only ASCII can go among them.
+  const auto given = input["old_text"].text() + input["new_text"].text();
+  if (!is_utf8(*old) && std::ranges::any_of(given, [](unsigned char byte) { return byte >= 0x80; }))
+    fail(ErrorKind::invalid, "the note is not UTF-8, so this can change only its ASCII; or write it anew");
+  return edited_text(*old, input);
+}
 
 std::vector<Tool> memory_tools(const session::Facts& session) {
   const auto access = session.machine_spec.memory;
