@@ -17,6 +17,7 @@ from phone import Phone, chromium
 from postgres import Postgres
 from recipes import ensure_recipe
 from registry import Registry
+from sandboxes import use_key
 
 
 def pytest_addoption(parser):
@@ -196,3 +197,9 @@ def github(offline, folder):
     offline.web("git.test", host)
     offline.secret(host="git.test")
     return host
+
+
+@pytest.fixture
+def e2b_server(quick, monkeypatch):
+    use_key(monkeypatch, quick)
+    return quick

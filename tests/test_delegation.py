@@ -13,6 +13,7 @@ from botocore.credentials import Credentials
 
 from oauth import Provider
 from online import SECRET
+from sandboxes import send
 
 BEARER = '-H "Authorization: Bearer $CLOUD"'
 POLICY = {
@@ -138,6 +139,10 @@ def test_a_machine_gets_short_lived_credentials_and_never_the_key(everywhere, fo
     assert (json.loads(form["Policy"]), form["DurationSeconds"]) == (POLICY, "900")
     assert form["RoleSessionName"] == f"roost-{everywhere.machine}"
     assert roost.json("audit", "--type", "credential")["items"][0]["secrets"] == ["storage"]
+
+    key = roost.json("token", "create", "--e2b")["E2B_API_KEY"]
+    limited = "m_" + send(roost, "POST", "/v2/sandboxes", {"templateID": "base"}, X_API_Key=key).json["sandboxID"][1:]
+    assert b"not among this machine's secrets" in roost.try_sh(limited, "sh /etc/roost/aws-credentials").stderr
 
     roost.run("secret", "rm", "storage")
     assert b"no such AWS role" in roost.try_sh(everywhere.machine, "sh /etc/roost/aws-credentials").stderr

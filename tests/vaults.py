@@ -92,5 +92,5 @@ def add_user(roost):
     with contextlib.closing(sqlite3.connect(roost.home / "roost.db")) as database, database:
         database.execute("INSERT INTO users VALUES ('u_000000000000', 'other', 'member', 0)")
         row = ("t_000000000000", "u_000000000000", "", hashlib.sha256(b"other").hexdigest(), 0, 0)
-        database.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?)", row)
+        database.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, NULL)", row)
     return {"Authorization": "Bearer other"}

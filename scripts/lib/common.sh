@@ -59,13 +59,13 @@ install_build_packages() {
   install_packages "${packages[@]}"
 }
 
-# What the app is made of, and its linters, in web/node_modules.
-install_web_packages() {
-  local web=$root/web
-  ! cmp -s "$web/package-lock.json" "$web/node_modules/.installed" || return 0
-  step "Installing the packages of web/package-lock.json"
-  (cd "$web" && npm ci --loglevel=error >&2 </dev/null)
-  cp "$web/package-lock.json" "$web/node_modules/.installed"
+# install_npm_packages FOLDER: those of its lock file, in its node_modules.
+install_npm_packages() {
+  local folder=$root/$1
+  ! cmp -s "$folder/package-lock.json" "$folder/node_modules/.installed" || return 0
+  step "Installing the packages of $1/package-lock.json"
+  (cd "$folder" && npm ci --loglevel=error >&2 </dev/null)
+  cp "$folder/package-lock.json" "$folder/node_modules/.installed"
 }
 
 # Ubuntu lets a user make the namespaces that confine QEMU only if an AppArmor profile says so. That loosens the host's
@@ -126,4 +126,12 @@ install_minio() {
   [[ ! -x $root/build/minio/bin/minio ]] || return 0
   step "Installing MinIO from conda-forge in build/minio"
   micromamba create --quiet --yes --prefix "$root/build/minio" --channel conda-forge minio-server >&2
+}
+
+# E2B's JavaScript SDK, and in build/node a Node that is new enough for it, which Debian 12's is not.
+install_javascript_sdks() {
+  install_npm_packages tests/js
+  [[ ! -x $root/build/node/bin/node ]] || return 0
+  step "Installing Node from conda-forge in build/node"
+  micromamba create --quiet --yes --prefix "$root/build/node" --channel conda-forge nodejs=22 >&2
 }

@@ -9,6 +9,20 @@ RUN apt-get update \
  && apt-get clean \
  && rm -rf /var/lib/apt/lists/*
 
+# What E2B's desktop SDK runs: it starts a screen of its own, and shows it with noVNC. That package is only unpacked,
+# since it would bring Node. XFCE is given the bus that ENV names.
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+      libgtk-3-bin net-tools websockify x11-utils x11vnc xdg-utils xvfb \
+ && cd /tmp && apt-get download novnc && dpkg-deb --extract novnc_*.deb novnc \
+ && mv novnc/usr/share/novnc /opt/noVNC && mv novnc/usr/share/doc/novnc/copyright /opt/noVNC \
+ && apt-get clean \
+ && rm -rf /var/lib/apt/lists/* /tmp/novnc* \
+ && printf '%s\n' '#!/bin/sh' 'mkdir -p /dev/shm/roost-desktop' \
+      '[ -S /dev/shm/roost-desktop/bus ] || dbus-daemon --session --address="$DBUS_SESSION_BUS_ADDRESS" --fork' \
+      'exec /usr/bin/startxfce4 "$@"' > /usr/local/bin/startxfce4 \
+ && chmod 755 /usr/local/bin/startxfce4
+
 # Shadows and a picture would cost processor time, and bytes in every screenshot.
 RUN cd /etc/xdg/xfce4/xfconf/xfce-perchannel-xml \
  && printf '%s\n' '<channel name="xfwm4" version="1.0"><property name="general" type="empty">' \
