@@ -99,9 +99,8 @@ def measure_file(sandbox: Sandbox, native: Native, file: Path, rounds: int) -> b
         own, sdk = (file.stat().st_size / 2**20 / statistics.median(column) for column in zip(*times, strict=True))
         verdict = "met" if sdk / own >= FILE_TARGET else "MISSED"
         met = met and sdk / own >= FILE_TARGET
-        print(
-            f"{way:9} Roost {own:7.0f} MiB/s   SDK {sdk:7.0f} MiB/s   {sdk / own:.2f}x (target {FILE_TARGET}x: {verdict})"
-        )
+        print(f"{way:9} Roost {own:7.0f} MiB/s   SDK {sdk:7.0f} MiB/s   ", end="")
+        print(f"{sdk / own:.2f}x (target {FILE_TARGET}x: {verdict})")
     return met
 
 

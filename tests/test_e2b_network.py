@@ -71,7 +71,7 @@ def test_a_sandbox_has_only_the_secrets_that_it_names_and_no_tools(world):
     sandbox = Sandbox.create(metadata={"roost.secrets": "TOKEN"})
     sandbox.commands.run('curl -fsS -H "Authorization: $TOKEN$OTHER" https://api.test/')
     assert api.seen[-1].headers["Authorization"] == SECRET
-    assert "cannot use its owner's tools" in sandbox.commands.run("tools 2>&1; true").stdout
+    assert "cannot use its owner's tools" in sandbox.commands.run("tools list 2>&1; true").stdout
 
 
 def test_a_port_is_reached_by_its_name_and_resumes_the_sandbox(make_home, monkeypatch):
