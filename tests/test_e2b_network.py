@@ -89,6 +89,7 @@ def test_a_port_is_reached_by_its_name_and_resumes_the_sandbox(make_home, monkey
     with connect(f"ws://{host}/socket", sock=socket.create_connection(("127.0.0.1", int(port))), proxy=None) as talk:
         talk.send("hello")
         assert "hello" in str(talk.recv())
+    assert "Roost's own" in send(roost, "GET", f"http://{sandbox.get_host(61953)}/").json["message"]
     closed = send(roost, "GET", f"http://{sandbox.get_host(8001)}/")
     assert (closed.status, "port is not open" in closed.json["message"]) == (502, True)
     sandbox.kill()

@@ -119,7 +119,12 @@ class Relay : public std::enable_shared_from_this<Relay> {
 
 }  // namespace
 
+void require_tenants_port(int port) {
+  if (port == 61953) fail(ErrorKind::invalid, "port {} is Roost's own; name that of your program", port);
+}
+
 Task<http::Response> relay_to_port(PortVisit visit, http::Request& request) {
+  require_tenants_port(visit.port);
   const auto relay = std::make_shared<Relay>(std::move(visit));
   co_return co_await relay->answer(request);
 }

@@ -15,6 +15,9 @@ struct PortVisit {
   bool holds_to_the_end = true;  ///< Otherwise the machine may sleep once the response has begun.
 };
 
+/// Throws `invalid` for the one on which roost-init catches the machine's outbound traffic.
+void require_tenants_port(int port);
+
 /// Passes one request and its response, or a WebSocket, on a connection of their own to a program in the machine.
 /// Throws `unavailable` if none listens on the port.
 Task<http::Response> relay_to_port(PortVisit visit, http::Request& request);

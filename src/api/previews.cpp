@@ -1,5 +1,6 @@
 #include "api/previews.hpp"
 
+#include "api/port_relay.hpp"
 #include "api/preview_visit.hpp"
 #include "base/log.hpp"
 #include "http/ip.hpp"
@@ -10,7 +11,6 @@ namespace {
 using store::Transaction;
 
 constexpr int default_port_count = 100;
-constexpr int port_of_init = 61953;
 constexpr std::size_t most_previews = 100;
 constexpr Duration longest_lifetime = 30 * 24h;
 
@@ -109,7 +109,7 @@ Task<> Previews::sweep() {
 
 Task<PreviewInfo> Previews::add(UserId owner, MachineId machine, int port, Duration lifetime) {
   if (port < 1 || port > 65535) fail(ErrorKind::invalid, "name the port in the machine, from 1 to 65535");
-  if (port == port_of_init) fail(ErrorKind::invalid, "port {} is Roost's own; name that of your program", port);
+  require_tenants_port(port);
   if (lifetime < 1s || lifetime > longest_lifetime) fail(ErrorKind::invalid, "a preview lasts from 1s to 30d");
   const auto turn = co_await changing_.lock();
   if (list(owner).size() >= most_previews)
