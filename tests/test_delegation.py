@@ -142,7 +142,8 @@ def test_a_machine_gets_short_lived_credentials_and_never_the_key(everywhere, fo
 
     key = roost.json("token", "create", "--e2b")["E2B_API_KEY"]
     limited = "m_" + send(roost, "POST", "/v2/sandboxes", {"templateID": "base"}, X_API_Key=key).json["sandboxID"][1:]
-    assert b"not among this machine's secrets" in roost.try_sh(limited, "sh /etc/roost/aws-credentials").stderr
+    refused = roost.try_sh(limited, "printenv AWS_CONFIG_FILE; sh /etc/roost/aws-credentials")
+    assert (refused.stdout, b"not among this machine's secrets" in refused.stderr) == (b"", True)
 
     roost.run("secret", "rm", "storage")
     assert b"no such AWS role" in roost.try_sh(everywhere.machine, "sh /etc/roost/aws-credentials").stderr

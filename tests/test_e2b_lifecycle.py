@@ -231,6 +231,8 @@ def test_what_is_wrong_or_not_supported_says_so_and_leaves_nothing(e2b_server):
         ({"envs": {"A=B": "c"}}, "cannot name an environment variable"),
         ({"metadata": {"roost.memroy": "read_only"}}, "roost.memory"),
         ({"metadata": {"roost.memory": "yes"}}, "not one of read_write, read_only, none"),
+        ({"metadata": {"roost.memory": "read_only", "roost.memory_folders": ""}}, "names no folder"),
+        ({"metadata": {"roost.secrets": "MISSING"}}, "no secret 'MISSING'"),
         ({"volume_mounts": {"/data": "mine"}}, "does not support E2B's volumes"),
         ({"network": {"deny_out": ["example.test"]}}, "only addresses and networks"),
         ({"network": {"rules": {"a.test": [{"transform": {"headers": {"A": "b"}}}]}}}, "roost secret set"),

@@ -51,7 +51,10 @@ std::vector<http::IpAddress> dialable(const Destination& destination, const std:
   std::string_view obstacle = "no address";
   bool is_fenced_off = false;
   for (const auto& address : resolved) {
-    const auto holds_it = [&](const std::string& network) { return address.is_in(network); };
+    const auto holds_it = [&](const std::string& network) {
+      // Or ::/0 would hold all of IPv4 too.
+      return address.is_v4() == (network.find(':') == std::string::npos) && address.is_in(network);
+    };
     const auto special = why_not_public(address);
     if (std::ranges::any_of(route.closed_networks, holds_it) && std::ranges::none_of(route.open_networks, holds_it)) {
       is_fenced_off = true;

@@ -70,6 +70,9 @@ identity::Secrets::Held AwsRoles::find(const UserId& owner, const std::string& n
 }
 
 Task<Json> AwsRoles::hand_to(machine::Origin origin, std::string name) {
+  for (const auto& own : origin.secrets.value_or(std::vector<std::string>())) {
+    if (name.empty() && find(origin.owner, own)) name = own;
+  }
   auto secret = find(origin.owner, name);
   if (!secret) fail(ErrorKind::not_found, "there is no such AWS role; `roost secret role` adds one");
   if (origin.secrets && std::ranges::count(*origin.secrets, secret->info.name) == 0)

@@ -46,7 +46,7 @@ bool Fence::shuts_out(const Destination& destination, Route& route) const {
   route.closed_networks = closed;
   std::ranges::copy_if(open, std::back_inserter(route.open_networks), is_network);
   if (std::ranges::count(closed, "0.0.0.0/0") == 0) return false;
-  route.closed_networks = {"::/0"};
+  route.closed_networks = {"0.0.0.0/0", "::/0"};
   // Then not even the name is looked up, which could itself carry data out.
   return route.open_networks.empty();
 }

@@ -61,7 +61,13 @@ wire::Provision Gateway::provision() const {
 
 machine::Environment Gateway::environment(const machine::Origin& origin) const {
   auto environment = packages_.environment();
-  aws_roles_.add_environment(environment, origin.owner);
+  const auto is_role = [&](const std::string& name) {
+    const auto secret = credentials_.secrets().find(origin.owner, name);
+    return secret && secret->info.kind == identity::SecretKind::aws;
+  };
+  // With no role to ask for, the variables would only hide the machine's own ~/.aws/config.
+  if (!origin.secrets || std::ranges::any_of(*origin.secrets, is_role))
+    aws_roles_.add_environment(environment, origin.owner);
   stand_ins_.add_environment(environment, origin);
   return environment;
 }

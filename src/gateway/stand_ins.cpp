@@ -97,7 +97,8 @@ class StandIns::Swap {
         const auto expected = stand_ins_.stand_in({boot.machine, origin_.owner, boot.boot}, secret->info);
         return given.size() == whole_size && CRYPTO_memcmp(given.data(), expected.data(), whole_size) == 0;
       };
-      if (is_from({origin_.machine, origin_.boot}) || std::ranges::any_of(origin_.ancestors, is_from)) return secret;
+      if (is_from({origin_.machine, origin_.boot})) return secret;
+      if (std::ranges::any_of(origin_.ancestors, is_from)) return inherited(secret);
       fail(
           ErrorKind::forbidden,
           "this stand-in is stale: it is from an earlier start of this machine, or from another machine. A new command "
@@ -106,6 +107,13 @@ class StandIns::Swap {
     }
     fail(ErrorKind::forbidden,
          "this stand-in is stale: its secret was revoked. `roost secret ls` lists those that there are");
+  }
+
+  /// A copy may have been given fewer secrets than the machine whose stand-ins it still holds.
+  Held inherited(const Held& secret) const {
+    if (origin_.secrets && std::ranges::count(*origin_.secrets, secret->info.name) == 0)
+      fail(ErrorKind::forbidden, "{} is not among this machine's secrets", secret->info.name);
+    return secret;
   }
 
   void require_allowed(const SecretInfo& secret, std::string_view header) const {

@@ -23,7 +23,7 @@ Task<http::Response> pause(Control& call) {
 }
 
 Task<http::Response> connect(Control& call) {
-  const auto sandbox = call.sandbox();
+  const auto sandbox = call.entered(call.sandbox());
   const auto& spec = sandbox->machine->record().spec;
   if (call.field<int>("cpuCount").value_or(spec.cpus) != spec.cpus ||
       mebibytes(call.field<int>("memoryMB").value_or(static_cast<int>(spec.ram.count >> 20))) != spec.ram)
@@ -34,7 +34,7 @@ Task<http::Response> connect(Control& call) {
 }
 
 Task<http::Response> resume(Control& call) {
-  const auto sandbox = call.sandbox();
+  const auto sandbox = call.entered(call.sandbox());
   if (!sandbox->is_paused()) fail(ErrorKind::conflict, "the sandbox is running already");
   if (const auto auto_pause = call.field<bool>("autoPause"))
     co_await call.sandboxes.amend(sandbox, [&](Terms& terms) { terms.auto_pause = *auto_pause; });
@@ -61,7 +61,7 @@ Task<http::Response> refresh(Control& call) {
 }
 
 Task<http::Response> set_network(Control& call) {
-  co_await call.sandboxes.amend(call.sandbox(), [&](Terms& terms) {
+  co_await call.sandboxes.amend(call.entered(call.sandbox()), [&](Terms& terms) {
     read_network_rules(Peek(call.body), terms);
     terms.allows_internet = call.field<bool>("allow_internet_access");
   });
@@ -108,6 +108,17 @@ Error unknown_route(std::string_view first) {
 }
 
 }  // namespace
+
+bool Control::may_enter(const Sandbox& sandbox) const {
+  return gateway::parse_level(sandbox.terms.level) <= gateway::parse_level(key.network);
+}
+
+Held Control::entered(Held sandbox) const {
+  if (may_enter(*sandbox)) return sandbox;
+  fail(ErrorKind::forbidden,
+       "sandbox {} was made by a key with the network level {}, and this key has {}; use that key, or a fork",
+       sandbox->id, sandbox->terms.level, key.network);
+}
 
 std::optional<std::string> Control::query(std::string_view name) const {
   const auto found = request.target().query.find(name);

@@ -22,6 +22,13 @@ struct Control {
   Json body;
 
   Held sandbox() const { return sandboxes.get(key.user, id); }
+
+  /// Not that of a key with a wider network level, or this key would have that level through it.
+  bool may_enter(const Sandbox& sandbox) const;
+
+  /// Returns it, or throws `forbidden`.
+  Held entered(Held sandbox) const;
+
   std::optional<std::string> query(std::string_view name) const;
 
   /// Nothing if it is missing or null. Throws `invalid`, naming it.

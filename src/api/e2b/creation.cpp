@@ -2,6 +2,7 @@
 
 #include "api/e2b/control.hpp"
 #include "machine/command.hpp"
+#include "project/definition.hpp"
 
 namespace roost::api::e2b {
 namespace {
@@ -32,6 +33,9 @@ void check_wishes(const Labels& metadata) {
     if (name == "roost.replay" && value != "all" && value != "unread")
       fail(ErrorKind::invalid, "metadata: roost.replay is all or unread");
   }
+  // An empty list would otherwise mean all of the memory.
+  if (metadata.contains("roost.memory_folders") && items_of(metadata, "roost.memory_folders").empty())
+    fail(ErrorKind::invalid, "metadata: roost.memory_folders names no folder; leave it out to get all of them");
   if (encode(metadata).size() > 32 << 10) fail(ErrorKind::invalid, "metadata can take up to 32 KiB");
 }
 
@@ -103,10 +107,15 @@ Task<Held> make(const Control& call, std::optional<std::string> key) {
   const auto terms = read_terms(call);
   auto variables = call.field<Labels>("envVars").value_or(Labels());
   machine::validate({.argv = {"true"}, .environment = variables});
+  const auto secrets = items_of(terms.metadata, "roost.secrets");
+  for (const auto& name : secrets) {
+    if (!call.sandboxes.secrets().find(call.key.user, name))
+      fail(ErrorKind::invalid, "metadata: there is no secret '{}'; `roost secret ls` lists them", printable(name, 80));
+  }
   auto record = co_await prepare_machine(call, terms);
   variables.merge(record.outfit.variables);
   record.outfit.variables = std::move(variables);
-  record.outfit.secrets = items_of(terms.metadata, "roost.secrets");
+  record.outfit.secrets = secrets;
   record.outfit.has_tools = false;
   co_return co_await call.sandboxes.launch(std::move(record), terms, std::move(key));
 }
@@ -137,7 +146,7 @@ Task<http::Response> create(Control& call) {
   try {
     const auto make_it = [&] { return make(call, key); };
     const auto sandbox = co_await (key ? call.sandboxes.once(call.key.user, *key, make_it) : make_it());
-    co_return http::json_response(call.handle_of(*sandbox), 201);
+    co_return http::json_response(call.handle_of(*call.entered(sandbox)), 201);
   } catch (const Error& error) {
     throw as_refusal(error);
   }
@@ -152,13 +161,14 @@ Task<http::Response> fork(Control& call) {
   terms.level = to_string(std::min(gateway::parse_level(terms.level), gateway::parse_level(call.key.network)));
 
   auto& machines = call.sandboxes.machines();
+  const auto restrictions = project::restrictions_of(call.sandboxes.policies(), parent->machine->record());
   const auto source = co_await parent->machine->checkpoint(
       count == 1 ? std::string(machine::for_one_start) : parent->machine->record().id.str(), "for forks");
   boost::json::array results;
   const auto launch_all = [&]() -> Task<> {
     while (std::ssize(results) < count) {
       try {
-        const auto sandbox = co_await call.sandboxes.launch(machines.prepare_copy(source), terms);
+        const auto sandbox = co_await call.sandboxes.launch(machines.prepare_copy(source), terms, {}, restrictions);
         results.emplace_back(JsonObject{{"sandbox", call.handle_of(*sandbox)}});
       } catch (const Error& error) {
         const JsonObject failure{{"code", as_refusal(error).http_status()}, {"message", to_utf8(error.what())}};

@@ -126,6 +126,7 @@ Task<http::Response> describe_sandbox(Control& call) {
   const auto sandbox = call.sandbox();
   const auto& terms = sandbox->terms;
   auto details = summary_of(call, *sandbox);
+  if (!call.may_enter(*sandbox)) details.erase("envdAccessToken");
   details["allowInternetAccess"] = to_json(terms.allows_internet);
   details["lifecycle"] =
       JsonObject{{"onTimeout", terms.auto_pause ? "pause" : "kill"}, {"autoResume", terms.auto_resume}};

@@ -139,7 +139,8 @@ Task<std::shared_ptr<void>> Sandboxes::turn_to_start() {
   });
 }
 
-Task<Held> Sandboxes::launch(machine::Record record, Terms terms, std::optional<std::string> key) {
+Task<Held> Sandboxes::launch(machine::Record record, Terms terms, std::optional<std::string> key,
+                             machine::Machines::Preparation preparation) {
   const auto fence = terms.fence();
   const auto begin = [&] {
     terms.started_at = now();
@@ -149,6 +150,7 @@ Task<Held> Sandboxes::launch(machine::Record record, Terms terms, std::optional<
   const auto insert = [&](Transaction& sql, const machine::Record& made) {
     sql.execute("INSERT INTO sandboxes (machine_id, owner_id, idempotency_key, terms) VALUES (?, ?, ?, ?)", made.id,
                 made.owner, key, terms);
+    if (preparation) preparation(sql, made);
     parts_.policies.store_fence(sql, made.owner, made.id, fence);
   };
   const auto turn = co_await turn_to_start();
@@ -157,7 +159,8 @@ Task<Held> Sandboxes::launch(machine::Record record, Terms terms, std::optional<
   // The time that the start took does not count.
   begin();
   const auto sandbox = add(std::move(machine), terms);
-  co_await save(*sandbox, terms);
+  const auto own_turn = co_await sandbox->turn.lock();
+  co_await save(*sandbox, sandbox->terms);
   co_return sandbox;
 }
 

@@ -27,7 +27,8 @@ class Sandboxes {
   Task<> run();
 
   /// Starts a prepared machine as a sandbox. Throws `busy` at once if the host has no room.
-  Task<Held> launch(machine::Record record, Terms terms, std::optional<std::string> key = {});
+  Task<Held> launch(machine::Record record, Terms terms, std::optional<std::string> key,
+                    machine::Machines::Preparation preparation = {});
 
   /// Calls `make`, unless a sandbox has that idempotency key.
   Task<Held> once(UserId owner, std::string key, std::function<Task<Held>()> make);
@@ -51,6 +52,8 @@ class Sandboxes {
   Task<Visit> visit(Held sandbox);
 
   machine::Machines& machines() const { return parts_.machines; }
+  gateway::Policies& policies() const { return parts_.policies; }
+  const identity::Secrets& secrets() const { return parts_.secrets; }
 
  private:
   Held add(std::shared_ptr<machine::Machine> machine, Terms terms);

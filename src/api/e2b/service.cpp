@@ -92,6 +92,12 @@ Task<std::optional<http::Response>> Service::intercept(http::Request& request) {
   if (is_by_name && port != guest_api_port) co_return co_await serve_port(request, label[1], static_cast<int>(port));
   if (is_by_name) id = label[1];
 
+  // Here, a program's answer would have the app's origin.
+  const auto named_port = head.headers.find("E2b-Sandbox-Port");
+  if (named_port && parse_count(*named_port) != guest_api_port)
+    co_return error_response(unsupported("a port in the header E2b-Sandbox-Port", "use the name that getHost gives"),
+                             501);
+
   const auto& path = request.target().segments;
   const bool is_guests = !path.empty() && is_guest_api(path[0]);
   if (!is_guests && is_by_name) co_return error_response(unsupported("this route of a sandbox's"), 501);
