@@ -194,6 +194,22 @@ def test_a_watch_has_each_change_at_once_and_outlasts_a_pause(roost, monkeypatch
         sandbox.files.watch_dir("missing")
 
 
+def test_the_server_keeps_only_so_much_for_a_watcher(sandbox):
+    deep = "/".join(["top", *["d" * 250] * 14])
+    sandbox.files.make_dir(deep)
+    watch = sandbox.files.watch_dir("top", recursive=True)
+    sandbox.commands.run("seq 5000 | xargs mkfifo", cwd=deep)
+    with pytest.raises(SandboxException, match="faster than the changes were read"):
+        watch.get_new_events()
+    assert changes(watch) == []
+
+
+def test_a_write_goes_through_a_link_whose_target_is_not_there_yet(sandbox):
+    sandbox.commands.run("mkdir app; ln -s ../shared/env app/.env")
+    sandbox.files.write("app/.env", "A=1")
+    assert sandbox.commands.run("readlink app/.env; cat shared/env").stdout == "../shared/env\nA=1"
+
+
 def test_the_asynchronous_sdk_streams_a_watch(e2b_server):
     async def scenario():
         sandbox = await AsyncSandbox.create()

@@ -73,8 +73,18 @@ void make_folders(const fs::path& path, const Account& owner) {
   }
 }
 
+/// Where a write would land, also through a link whose target is not there yet.
+fs::path target_of(const fs::path& given) {
+  auto path = fs::weakly_canonical(given);
+  for (int links = 0; fs::is_symlink(path); ++links) {
+    if (links == 40) throw system_error(ELOOP, "write " + given.string());
+    path = fs::weakly_canonical(path.parent_path() / fs::read_symlink(path));
+  }
+  return path;
+}
+
 void receive_file(int host, const fs::path& given, const wire::WriteFile& request, const Account& owner) {
-  const auto path = fs::weakly_canonical(given);
+  const auto path = target_of(given);
   auto mode = request.mode;
   struct stat old{};
   const bool is_new = ::stat(path.c_str(), &old) < 0;

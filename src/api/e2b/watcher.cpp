@@ -1,6 +1,12 @@
 #include "api/e2b/watcher.hpp"
 
 namespace roost::api::e2b {
+namespace {
+
+/// The guest chooses how large each event is, so their number is no bound.
+constexpr Bytes largest_backlog = mebibytes(16);
+
+}  // namespace
 
 Task<> Watcher::open(std::shared_ptr<machine::Guest> guest) {
   const auto turn = co_await turn_.lock();
@@ -33,7 +39,9 @@ Task<std::optional<wire::FileEvent>> Watcher::read() {
   const auto record = co_await wire::read_record(*stream_, 64 << 10);
   if (!record) fail(ErrorKind::unavailable, "the watch has ended");
   if (record->kind == wire::RecordKind::failure) throw wire::decode_failure(record->payload);
-  if (events_.size() >= 50'000) {
+  if (events_.empty()) size_ = {};
+  size_ += Bytes{std::ssize(record->payload) + 300};
+  if (size_ > largest_backlog) {
     events_.clear();
     fail(ErrorKind::busy, "the folder changed faster than the changes were read");
   }

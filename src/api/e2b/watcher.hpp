@@ -27,6 +27,7 @@ class Watcher {
   std::weak_ptr<machine::Guest> guest_;
   std::unique_ptr<ByteStream> stream_;
   std::vector<wire::FileEvent> events_;
+  Bytes size_;  ///< Roughly, of `events_`.
   Mutex turn_;
 };
 
