@@ -19,7 +19,7 @@ from e2b import (
     Volume,
 )
 
-from harness import wait_for
+from harness import wait_for, wait_for_exit
 from sandboxes import control, machine_of, use_key
 from stores import use_own_store
 from vaults import add_user, read, write
@@ -128,6 +128,19 @@ def test_a_write_just_before_an_auto_pause_is_there_after_it(roost, monkeypatch)
         assert sandbox.files.read("count") == str(last - 1)
         assert [one.pid for one in sandbox.commands.list()] == ([sleeper.pid] if keeps_ram else [])
         sandbox.kill()
+
+
+def test_a_crash_in_mid_pause_leaves_it_paused_and_so_safe_from_its_timeout(e2b_server):
+    sandbox = Sandbox.create()
+    sandbox.files.write("kept", "whole")
+    address = ["--listen", e2b_server.url.removeprefix("http://")]
+    e2b_server.restart(*address, crash_at="pause.quiesced")
+    with pytest.raises(ConnectionError):
+        control(e2b_server, "POST", f"/sandboxes/{sandbox.sandbox_id}/pause")
+    wait_for_exit(e2b_server.pid)
+    e2b_server.up(*address)
+    assert state_of(sandbox) == "paused"
+    assert sandbox.connect().files.read("kept") == "whole"
 
 
 def test_any_use_resumes_one_that_asked_for_that(e2b_server):

@@ -126,4 +126,5 @@ def test_what_is_not_a_call_gets_json_rpcs_answer(quick):
     ]:
         assert quick.request("POST", "/mcp", body).json["error"]["code"] == code
     assert quick.request("POST", "/mcp", {"jsonrpc": "2.0", "method": "notifications/initialized"}).status == 202
+    assert [reply["result"] for reply in quick.api("POST", "/mcp", [ask("ping")] * 2)] == [{}, {}]
     assert quick.request("GET", "/mcp").status == 405

@@ -205,9 +205,12 @@ Task<bool> Sandboxes::pause(Held sandbox, bool keeps_ram) {
 }
 
 Task<> Sandboxes::put_to_sleep(Sandbox& sandbox, bool keeps_ram) {
-  sandbox.terms.paused_at = now();
-  sandbox.terms.ends_at = std::min(sandbox.terms.ends_at, now());
-  sandbox.terms.paused_with_ram = keeps_ram;
+  // The row is first: after a crash, a sandbox that still counted as running would be killed at its timeout.
+  auto terms = sandbox.terms;
+  terms.paused_at = now();
+  terms.ends_at = std::min(terms.ends_at, now());
+  terms.paused_with_ram = keeps_ram;
+  co_await save(sandbox, terms);
   co_await race(until_calls_end(sandbox), sleep_for(grace));
   co_await for_each_watcher(sandbox, &Watcher::catch_up);
   ++sandbox.run;
@@ -216,7 +219,6 @@ Task<> Sandboxes::put_to_sleep(Sandbox& sandbox, bool keeps_ram) {
   sandbox.last_sample.reset();
   co_await (keeps_ram ? sandbox.machine->sleep(machine::SleepCause::request)
                       : sandbox.machine->stop("it was paused as a sandbox, without its RAM"));
-  co_await save(sandbox, sandbox.terms);
 }
 
 Task<bool> Sandboxes::resume(Held sandbox, Duration timeout, bool reboots) {

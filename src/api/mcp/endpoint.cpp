@@ -100,11 +100,8 @@ http::Response refuse(const Json& id, const Refusal& refusal, int status) {
   return http::json_response(JsonObject{{"jsonrpc", "2.0"}, {"id", id}, {"error", error}}, status);
 }
 
-Task<http::Response> serve(Call& call, const Tools& tools) {
-  const auto json = try_parse_json(co_await call.request.read_body(mebibytes(8)));
-  if (!json) co_return refuse(nullptr, {-32700, "the body is not JSON"}, 400);
-  const Peek message(*json);
-  if (message["jsonrpc"] != "2.0") co_return refuse(nullptr, {-32600, "send one JSON-RPC 2.0 message"}, 400);
+Task<http::Response> answer(Call& call, const Tools& tools, Peek message) {
+  if (message["jsonrpc"] != "2.0") co_return refuse(nullptr, {-32600, "that is not a JSON-RPC 2.0 message"}, 400);
   if (!message["id"] || !message["method"]) co_return http::Response{202};
 
   const auto& id = message["id"].json();
@@ -122,6 +119,22 @@ Task<http::Response> serve(Call& call, const Tools& tools) {
     result["_meta"] = JsonObject{{"io.modelcontextprotocol/serverInfo", identity()}};
   }
   co_return http::json_response(JsonObject{{"jsonrpc", "2.0"}, {"id", id}, {"result", std::move(result)}});
+}
+
+Task<http::Response> serve(Call& call, const Tools& tools) {
+  const auto json = try_parse_json(co_await call.request.read_body(mebibytes(8)));
+  if (!json) co_return refuse(nullptr, {-32700, "the body is not JSON"}, 400);
+  const auto batch = Peek(*json).items();
+  if (batch.empty()) co_return co_await answer(call, tools, Peek(*json));
+
+  // Only the version 2025-03-26 has these.
+  if (batch.size() > 20) co_return refuse(nullptr, {-32600, "a batch can have up to 20 messages"}, 400);
+  boost::json::array replies;
+  for (const auto message : batch) {
+    const auto reply = co_await answer(call, tools, message);
+    if (!reply.body.empty()) replies.push_back(parse_json(reply.body));
+  }
+  co_return replies.empty() ? http::Response{202} : http::json_response(replies);
 }
 
 }  // namespace
