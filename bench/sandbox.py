@@ -67,7 +67,7 @@ def require_size(size: int, file: Path) -> None:
 def measure_commands(sandbox: Sandbox, native: Native, rounds: int) -> bool:
     times = [(seconds(native.command), seconds(lambda: sandbox.commands.run("echo hi"))) for _ in range(rounds + 5)][5:]
     own, sdk = (statistics.median(column) * 1000 for column in zip(*times, strict=True))
-    added = (sdk / own - 1) * 100
+    added: float = (sdk / own - 1) * 100
     verdict = "met" if added <= COMMAND_TARGET else "MISSED"
     print(
         f"command   Roost {own:7.1f} ms      SDK {sdk:7.1f} ms      {added:+.1f}% (target {COMMAND_TARGET}%: {verdict})"
