@@ -95,25 +95,28 @@ def test_a_command_is_bounded_in_output_and_time_and_ends_with_a_cancelled_turn(
 def test_a_session_that_asks_runs_only_what_is_approved(chat):
     roost = chat.roost
     roost.run("set", chat.id, "--ask")
-    denied = [shell("touch denied"), call("write_file", path="denied", content=""), call("subtask", task="Do it")]
-    denied.append(call("schedule", text="Later", delay="1h"))
+    denied = [shell("touch denied"), call("subtask", task="Do it"), call("schedule", text="Later", delay="1h")]
+    denied.append(call("write_file", path="denied", content=""))
     chat.post("Go", *denied, shell("touch approved; ls"), "Done.")
     for step in denied:
         approval = next_approval(roost)
         assert approval["details"]["input"] == step.calls[0].arguments
+        # Only a write needs the machine before its answer, to show what it would replace.
+        assert (chat.machine is None) == (step is not denied[-1])
         roost.run("deny", approval["id"])
     approval = next_approval(roost)
-    assert (chat.machine, len(roost.json("ls")["items"]), roost.json("schedule", "ls")["items"]) == (None, 1, [])
+    assert (len(roost.json("ls")["items"]), roost.json("schedule", "ls")["items"]) == (1, [])
     roost.run("approve", approval["id"])
     chat.finish()
     assert chat.results == ["The user denied this, and it did not run."] * 4 + ["approved\n"]
     assert chat.fields("tool.finished", "status") == ["denied"] * 4 + ["completed"]
 
-    chat.post("Again", shell("touch cancelled"))
-    next_approval(roost)
+    chat.sh("echo precious > approved")
+    chat.post("Again", call("write_file", path="approved", content="cancelled"))
+    assert next_approval(roost)["details"]["diffs"][0]["old_text"] == "precious\n"
     roost.run("cancel", chat.id)
     chat.finish("cancelled")
-    assert (roost.json("approvals")["items"], chat.sh("ls")) == ([], "approved\n")
+    assert (roost.json("approvals")["items"], chat.sh("cat *")) == ([], "precious\n")
 
 
 def test_the_user_answers_a_question_or_just_writes_and_a_schedule_wakes_the_session(chat):
