@@ -165,8 +165,10 @@ class Roost:
         folder = self.home / "machines"
         self.machines |= {path.name for path in folder.glob("m_*")}
         self.run("down")
+        # Unlike a glob, a walk passes over those of another test that go meanwhile.
+        cgroups = [name for _, names, _ in os.walk("/sys/fs/cgroup") for name in names]
         for machine in self.machines:
-            if processes_of(machine) or any(Path("/sys/fs/cgroup").glob(f"**/roost*{machine}*")):
+            if processes_of(machine) or any(machine in name for name in cgroups):
                 raise AssertionError(f"{machine} left a process or a cgroup")
         backing = Path("/sys/block").glob
         wait_for(
