@@ -162,7 +162,8 @@ def test_memory_goes_forward_through_a_restore_and_a_fork_writes_as_itself(vm, f
     vm.sh(machine, "echo new > /memory/knowledge/a.md")
     vm.run("machine", "restore", machine, before)
     assert read(vm, "knowledge/a.md") == "new\n"
-    wait_for(lambda: vm.sh(machine, "cat /memory/knowledge/a.md") == "new\n", "the restored clone to catch up")
+    # Git removes a file before it writes the next version.
+    wait_for(lambda: vm.sh(machine, "cat /memory/knowledge/a.md || true") == "new\n", "the restored clone to catch up")
 
     child = vm.json("fork", session, "--checkpoint", before)
     assert "without" not in vm.api("GET", f"/machines/{child['machine']}")["reason"]

@@ -13,9 +13,8 @@ test("typing into a terminal, a screenshot, and the stream", async (context) => 
   assert.deepEqual(await desktop.getCursorPosition(), { x: 400, y: 300 });
 
   await desktop.launch("xfce4-terminal");
-  await until(async () =>
-    /Terminal/.test(await desktop.getWindowTitle(await desktop.getCurrentWindowId()).catch(String)),
-  );
+  const title = async () => desktop.getWindowTitle(await desktop.getCurrentWindowId());
+  await until(async () => /Terminal/.test(await title().catch(String)));
   await desktop.write("echo typed > /tmp/proof");
   await desktop.press("enter");
   await until(async () => (await desktop.files.read("/tmp/proof").catch(String)) === "typed\n");
