@@ -96,27 +96,44 @@ def test_a_session_that_asks_runs_only_what_is_approved(chat):
     roost = chat.roost
     roost.run("set", chat.id, "--ask")
     denied = [shell("touch denied"), call("subtask", task="Do it"), call("schedule", text="Later", delay="1h")]
-    denied.append(call("write_file", path="denied", content=""))
     chat.post("Go", *denied, shell("touch approved; ls"), "Done.")
     for step in denied:
         approval = next_approval(roost)
         assert approval["details"]["input"] == step.calls[0].arguments
-        # Only a write needs the machine before its answer, to show what it would replace.
-        assert (chat.machine is None) == (step is not denied[-1])
         roost.run("deny", approval["id"])
     approval = next_approval(roost)
-    assert (len(roost.json("ls")["items"]), roost.json("schedule", "ls")["items"]) == (1, [])
+    assert (chat.machine, len(roost.json("ls")["items"]), roost.json("schedule", "ls")["items"]) == (None, 1, [])
     roost.run("approve", approval["id"])
     chat.finish()
-    assert chat.results == ["The user denied this, and it did not run."] * 4 + ["approved\n"]
-    assert chat.fields("tool.finished", "status") == ["denied"] * 4 + ["completed"]
+    assert chat.results == ["The user denied this, and it did not run."] * 3 + ["approved\n"]
+    assert chat.fields("tool.finished", "status") == ["denied"] * 3 + ["completed"]
 
-    chat.sh("echo precious > approved")
-    chat.post("Again", call("write_file", path="approved", content="cancelled"))
+    chat.post("Again", shell("touch cancelled"))
+    next_approval(roost)
+    roost.run("cancel", chat.id)
+    chat.finish("cancelled")
+    assert (roost.json("approvals")["items"], chat.sh("ls")) == ([], "approved\n")
+
+
+def test_a_write_that_asks_shows_what_it_would_replace_and_changes_nothing_unapproved(chat):
+    roost = chat.roost
+    roost.run("set", chat.id, "--ask")
+    write = call("write_file", path="denied", content="")
+    chat.post("Go", write, "Done.")
+    approval = next_approval(roost)
+    assert approval["details"]["input"] == write.calls[0].arguments
+    assert chat.machine is not None
+    roost.run("deny", approval["id"])
+    chat.finish()
+    assert chat.results == ["The user denied this, and it did not run."]
+    assert (chat.fields("tool.finished", "status"), chat.sh("ls")) == (["denied"], "")
+
+    chat.sh("echo precious > kept")
+    chat.post("Again", call("write_file", path="kept", content="cancelled"))
     assert next_approval(roost)["details"]["diffs"][0]["old_text"] == "precious\n"
     roost.run("cancel", chat.id)
     chat.finish("cancelled")
-    assert (roost.json("approvals")["items"], chat.sh("cat *")) == ([], "precious\n")
+    assert (roost.json("approvals")["items"], chat.sh("cat kept")) == ([], "precious\n")
 
 
 def test_the_user_answers_a_question_or_just_writes_and_a_schedule_wakes_the_session(chat):
