@@ -35,6 +35,19 @@ def test_notes_are_browsed_searched_and_followed_both_ways(phone, quick):
     expect(phone.page.locator("article")).to_contain_text("echo in the timeline")
 
 
+def test_a_notes_text_waits_for_its_links_so_that_none_moves_under_a_finger(phone, quick):
+    write(quick, ANN, "[[README|First]] and [second](bo.md)\n")
+    held = []
+    phone.context.route("**/memory/links?*", lambda route: held.append(route))
+    with phone.page.expect_response("**/memory/files?*") as text:
+        phone.go(f"/memory/note?path={ANN}")
+    text.value.finished()
+    phone.page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    assert phone.page.locator(".markdown").count() == 0
+    held[0].continue_()
+    expect(phone.page.locator(".markdown a")).to_have_text(["First", "second"])
+
+
 def test_an_edit_keeps_line_ends_and_never_silently_undoes_an_agents(phone, quick):
     write(quick, ANN, "\ufeffOne\r\n")
     phone.go(f"/memory/note?path={ANN}")

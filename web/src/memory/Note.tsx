@@ -7,7 +7,7 @@ import { link } from "../lib/route";
 import { FileView } from "../ui/FileView";
 import { Icon } from "../ui/Icon";
 import { Markdown } from "../ui/Markdown";
-import { Loaded, Row, Rows, Section } from "../ui/parts";
+import { Loaded, Loading, Row, Rows, Section } from "../ui/parts";
 import { Screen } from "../ui/Screen";
 import { fileAddress, noteLink, readFile, relativeTo, splitFrontMatter } from "./notes";
 
@@ -16,7 +16,7 @@ type Links = Record<"links" | "backlinks", { path: string | null; target: string
 /** The server resolves `[[links]]`, so that they lead where they do for agents. */
 export function NoteText({ path, isAlone }: { path: string; isAlone?: boolean }): VNode {
   const file = useResource(fileAddress(path), { get: () => readFile(path) });
-  const graph = useResource<Links>(withQuery("/memory/links", { note: path })).value;
+  const { value: graph, error } = useResource<Links>(withQuery("/memory/links", { note: path }));
   const resolve = useCallback(
     (target: string) => {
       const found = graph?.links.find((one) => one.target === target)?.path;
@@ -31,6 +31,8 @@ export function NoteText({ path, isAlone }: { path: string; isAlone?: boolean })
       {({ bytes }) => {
         const text = /\.(md|markdown)$/i.test(path) ? textOf(bytes) : undefined;
         if (!text) return <FileView path={path} bytes={bytes} />;
+        // Links that came later than their text would move it under a finger.
+        if (!graph && !error) return <Loading />;
         const { facts, body } = splitFrontMatter(text);
         return (
           <>
