@@ -83,6 +83,29 @@ def test_when_the_vmm_is_killed_the_session_says_so_and_starts_from_its_disk(roo
     assert output_of(roost.events(session)) == b"ready\nkept\n"
 
 
+def test_a_vm_survives_while_its_kernel_rewrites_code_that_another_cpu_runs(vm):
+    """The first socket that wants time stamps, and the last that goes, each patch the path of every packet."""
+    script = """
+import os, socket, time
+SO_TIMESTAMP = 29
+if (sender := os.fork()) == 0:
+    os.sched_setaffinity(0, {1})
+    one = socket.socket(type=socket.SOCK_DGRAM)
+    one.bind(("127.0.0.1", 0))
+    while one.sendto(b"x", one.getsockname()):
+        one.recv(1)
+os.sched_setaffinity(0, {0})
+for _ in range(500):
+    with socket.socket(type=socket.SOCK_DGRAM) as stamped:
+        stamped.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, 1)
+        time.sleep(0.001)
+    time.sleep(0.001)
+os.kill(sender, 9)
+print("alive")
+"""
+    assert vm.run("machine", "exec", vm.create(), "--", "python3", "-c", script) == "alive\n"
+
+
 @pytest.mark.parametrize(
     ("point", "reason"),
     [

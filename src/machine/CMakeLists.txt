@@ -7,4 +7,4 @@ roost_folder(machine
     machine.cpp machine_copies.cpp machine_faults.cpp machines.cpp record.cpp seal.cpp spec.cpp startup.cpp transfer.cpp
   USES image wire
   LINKS ${SECCOMP}
-  TESTS backend/container/oci_config_test.cpp seal_test.cpp)
+  TESTS backend/container/oci_config_test.cpp backend/qemu/command_line_test.cpp seal_test.cpp)

@@ -13,21 +13,9 @@ namespace {
 constexpr Duration boot_patience = 180s;
 constexpr Duration wake_patience = 60s;
 
-/// Emulated on several CPUs, a kernel now and then panics as it boots. It has mounted no disk by then, so it can simply
-/// be booted again.
 Task<std::shared_ptr<Guest>> boot(Backend& backend, Plan plan, BootId id) {
-  const auto began = Clock::now();
-  for (int tries = 1;; ++tries) {
-    co_await backend.boot(plan);
-    try {
-      co_return co_await reach(backend, plan.files, id, boot_patience);
-    } catch (const Error& error) {
-      if (tries == 3 || backend.info().isolation != Isolation::emulation || Clock::now() - began >= boot_patience)
-        throw;
-      log::warn("{} is booted again: {}", plan.name, error.what());
-    }
-    co_await backend.destroy(plan.files);
-  }
+  co_await backend.boot(plan);
+  co_return co_await reach(backend, plan.files, id, boot_patience);
 }
 
 Task<> boot_and_save(Backend& backend, Plan plan) {

@@ -1,6 +1,7 @@
 // How a machine is watched, and how its record is put right after a fault.
 
 #include "base/log.hpp"
+#include "machine/backend/supervisor.hpp"
 #include "machine/machine.hpp"
 #include "machine/startup.hpp"
 
@@ -23,6 +24,7 @@ Task<> Machine::notice_loss() {
   if (record_.state == State::running && !guest_) co_await end("an earlier attempt to stop it failed midway");
   if (!guest_ || !guest_->failure()) co_return;
   const auto failure = *guest_->failure();
+  log::warn("machine {} was lost{}", record_.id, last_words(files_));
   co_await end(failure.kind() == ErrorKind::disconnected
                    ? "its process ended unexpectedly"
                    : fmt::format("it broke the channel's protocol: {}", failure.what()));

@@ -2,6 +2,7 @@
 
 #include <x86intrin.h>
 
+#include <regex>
 #include <thread>
 
 #include "wire/messages.hpp"
@@ -62,7 +63,7 @@ void add_drive(Invocation& invocation, int slot, const std::optional<fs::path>& 
   add(invocation, {"-drive", options, "-device", fmt::format("virtio-blk-device,drive=d{}", slot)});
 }
 
-Invocation common(const Plan& plan, Isolation isolation) {
+Invocation common(const Plan& plan, const Engine& engine) {
   const auto mebibytes = plan.ram.count >> 20;
   Invocation qemu{.shares = {{plan.files.ram(), "/vm/ram", true}}};
   add(qemu, {require_program("qemu-system-x86_64"), "-name", "roost-" + plan.name});
@@ -70,8 +71,8 @@ Invocation common(const Plan& plan, Isolation isolation) {
   add(qemu, {"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"});
   // Debian's kernel finds its devices by ACPI, and without the PIT and PIC its sleeps never return.
   add(qemu, {"-M", "microvm,acpi=on,pit=on,pic=on,rtc=on,memory-backend=ram"});
-  add(qemu, {"-accel", isolation == Isolation::kvm ? "kvm" : "tcg,thread=multi,tb-size=256"});
-  add(qemu, {"-cpu", cpu_model(isolation), "-smp", std::to_string(plan.cpus), "-m", std::to_string(mebibytes)});
+  add(qemu, {"-accel", accelerator(engine)});
+  add(qemu, {"-cpu", cpu_model(engine.isolation), "-smp", std::to_string(plan.cpus), "-m", std::to_string(mebibytes)});
   add(qemu, {"-object", fmt::format("memory-backend-file,id=ram,size={}M,mem-path=/vm/ram,share=on", mebibytes)});
 
   add(qemu, {"-chardev", fmt::format("socket,id=control,fd={},server=on,wait=off", control_socket)});
@@ -96,15 +97,25 @@ std::string cpu_model(Isolation isolation) {
   return isolation == Isolation::kvm ? "host" : "max,-erms";
 }
 
-Invocation to_boot(const Plan& plan, Isolation isolation, const fs::path& vmlinux, const fs::path& initramfs) {
-  auto qemu = common(plan, isolation);
+std::string accelerator(const Engine& engine) {
+  if (engine.isolation == Isolation::kvm) return "kvm";
+  // Before 8.1 (commit deba78709a), one CPU can keep a translation of code that another has just rewritten. Linux
+  // rewrites its own code whenever a feature gains or loses its last user, and panics on the stale breakpoint.
+  std::smatch found;
+  const bool is_safe = std::regex_search(engine.version, found, std::regex(R"(version (\d{1,4})\.(\d{1,4}))")) &&
+                       std::pair(std::stoi(found[1]), std::stoi(found[2])) >= std::pair(8, 1);
+  return fmt::format("tcg,thread={},tb-size=256", is_safe ? "multi" : "single");
+}
+
+Invocation to_boot(const Plan& plan, const Engine& engine, const fs::path& vmlinux, const fs::path& initramfs) {
+  auto qemu = common(plan, engine);
   qemu.shares.insert(qemu.shares.end(), {{vmlinux, "/vm/vmlinux"}, {initramfs, "/vm/initramfs"}});
-  add(qemu, {"-kernel", "/vm/vmlinux", "-initrd", "/vm/initramfs", "-append", kernel_options(isolation)});
+  add(qemu, {"-kernel", "/vm/vmlinux", "-initrd", "/vm/initramfs", "-append", kernel_options(engine.isolation)});
   return qemu;
 }
 
-Invocation to_restore(const Plan& plan, Isolation isolation) {
-  auto qemu = common(plan, isolation);
+Invocation to_restore(const Plan& plan, const Engine& engine) {
+  auto qemu = common(plan, engine);
   add(qemu, {"-incoming", "defer"});
   return qemu;
 }

@@ -28,7 +28,17 @@ struct Invocation {
 
 std::string cpu_model(Isolation isolation);
 
-Invocation to_boot(const Plan& plan, Isolation isolation, const fs::path& vmlinux, const fs::path& initramfs);
-Invocation to_restore(const Plan& plan, Isolation isolation);
+/// How one QEMU program runs guests.
+struct Engine {
+  Isolation isolation;
+  /// The first line that it prints for `--version`.
+  std::string version;
+};
+
+/// The value for `-accel`.
+std::string accelerator(const Engine& engine);
+
+Invocation to_boot(const Plan& plan, const Engine& engine, const fs::path& vmlinux, const fs::path& initramfs);
+Invocation to_restore(const Plan& plan, const Engine& engine);
 
 }  // namespace roost::machine::qemu

@@ -41,28 +41,24 @@ class QemuBackend final : public Backend {
   }
 
   Task<std::string> fingerprint() override {
-    // Asked again only when the program changes, as it can under a running server.
-    const auto program = require_program("qemu-system-x86_64");
-    if (const auto changed = fs::last_write_time(program); changed != version_of_) {
-      const auto banner = co_await offload([&] { return run_program({.argv = {program, "--version"}}); });
-      version_ = banner.substr(0, banner.find('\n'));
-      version_of_ = changed;
-    }
-    co_return fmt::format("{}; layout {}; {}; cpu {} on {}; kernel {}", version_, qemu::layout_version,
+    const auto engine = co_await find_engine();
+    co_return fmt::format("{}; layout {}; {}; cpu {} on {}; kernel {}", engine.version, qemu::layout_version,
                           to_string(isolation_), qemu::cpu_model(isolation_), host_cpu_, kernel().vmlinux.sha256);
   }
 
   Task<> boot(Plan plan) override {
     const auto initramfs = co_await image::make_initramfs(cache_, images_.path(kernel().modules));
     const auto vmlinux = images_.path(kernel().vmlinux);
+    const auto engine = co_await find_engine();
     const auto invocation = co_await offload([&] {
       make_blank_ram(plan);
-      return qemu::to_boot(plan, isolation_, vmlinux, initramfs);
+      return qemu::to_boot(plan, engine, vmlinux, initramfs);
     });
     launch(invocation, plan, {});
   }
 
   Task<> restore(Plan plan, Files source) override {
+    const auto engine = co_await find_engine();
     const bool is_template = source.folder != plan.files.folder;
     const auto state = co_await offload([&] {
       if (std::cmp_not_equal(fs::file_size(source.ram()), plan.ram.count)) {
@@ -74,7 +70,7 @@ class QemuBackend final : public Backend {
 
     // The state travels over a socket: later versions of QEMU refuse the descriptor of a file.
     auto [ours, theirs] = make_socket_pair();
-    launch(qemu::to_restore(plan, isolation_), plan, {{qemu::incoming_state, theirs.get()}});
+    launch(qemu::to_restore(plan, engine), plan, {{qemu::incoming_state, theirs.get()}});
     theirs.close();
     // Meanwhile, since QEMU takes about as long to start, and leaves the RAM alone until it has the state.
     if (is_template) co_await offload([&] { fill_sparse(source.ram(), plan.files.ram()); });
@@ -112,6 +108,17 @@ class QemuBackend final : public Backend {
   }
 
  private:
+  Task<qemu::Engine> find_engine() {
+    // Asked again only when the program changes, as it can under a running server.
+    const auto program = require_program("qemu-system-x86_64");
+    if (const auto changed = fs::last_write_time(program); changed != version_of_) {
+      const auto banner = co_await offload([&] { return run_program({.argv = {program, "--version"}}); });
+      version_ = banner.substr(0, banner.find('\n'));
+      version_of_ = changed;
+    }
+    co_return qemu::Engine{isolation_, version_};
+  }
+
   const image::Kernel& kernel() {
     if (!kernel_) kernel_ = images_.find_kernel();
     if (!kernel_) fail(ErrorKind::unavailable, "there is no kernel yet; `roost image bootstrap` fetches one");
