@@ -114,13 +114,16 @@ def test_the_clock_is_right_after_a_start_and_after_a_wake(vm):
     assert clock_is_right()
 
 
-def test_an_emulated_kernel_that_dies_as_it_boots_is_booted_again(vm):
+def test_a_vm_that_dies_as_it_boots_is_reported_and_leaves_nothing(vm):
     with vm.spawn("machine", "create", "--cold") as creating:
         machine = wait_for(lambda: vm.json("machine", "ls")["items"], "the machine")[0]["id"]
         wait_for(lambda: any("qemu" in proc_text(pid, "comm") for pid in processes_of(machine)), "QEMU")
         os.kill(main_process_of(machine), signal.SIGKILL)
-        assert creating.wait() == 0
-    assert vm.sh(machine, "echo hi") == "hi\n"
+        assert f"machine {machine} could not start: the machine did not come up".encode() in creating.stderr.read()
+        assert creating.wait() == 1
+    assert not processes_of(machine)
+    assert not vm.folder(machine).exists()
+    assert vm.json("machine", "ls")["items"] == []
 
 
 def test_a_start_restores_a_template_unless_it_is_cold(vm):
