@@ -2,9 +2,9 @@
 
 #include <x86intrin.h>
 
-#include <regex>
 #include <thread>
 
+#include "base/text.hpp"
 #include "wire/messages.hpp"
 
 namespace roost::machine::qemu {
@@ -43,6 +43,15 @@ std::string kernel_options(Isolation isolation) {
   static const auto khz = measure_tsc_khz();
   // An emulated CPU does not speculate, and the code that guards against that only has to be translated.
   return options + fmt::format(" tsc_early_khz={} tsc=reliable mitigations=off init_on_alloc=0", khz);
+}
+
+/// Of a banner such as "QEMU emulator version 7.2.22 (Debian ...)". One that cannot be read counts as old.
+bool is_at_least(std::string_view banner, std::pair<std::int64_t, std::int64_t> wanted) {
+  const auto parts = split(banner, '.');
+  if (parts.size() < 2) return false;
+  const auto major = parse_count(parts[0].substr(parts[0].rfind(' ') + 1));
+  const auto minor = parse_count(parts[1]);
+  return major && minor && std::pair(*major, *minor) >= wanted;
 }
 
 void add(Invocation& invocation, std::initializer_list<std::string> arguments) {
@@ -101,10 +110,7 @@ std::string accelerator(const Engine& engine) {
   if (engine.isolation == Isolation::kvm) return "kvm";
   // Before 8.1 (commit deba78709a), one CPU can keep a translation of code that another has just rewritten. Linux
   // rewrites its own code whenever a feature gains or loses its last user, and panics on the stale breakpoint.
-  std::smatch found;
-  const bool is_safe = std::regex_search(engine.version, found, std::regex(R"(version (\d{1,4})\.(\d{1,4}))")) &&
-                       std::pair(std::stoi(found[1]), std::stoi(found[2])) >= std::pair(8, 1);
-  return fmt::format("tcg,thread={},tb-size=256", is_safe ? "multi" : "single");
+  return fmt::format("tcg,thread={},tb-size=256", is_at_least(engine.version, {8, 1}) ? "multi" : "single");
 }
 
 Invocation to_boot(const Plan& plan, const Engine& engine, const fs::path& vmlinux, const fs::path& initramfs) {
