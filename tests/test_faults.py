@@ -83,6 +83,17 @@ def test_when_the_vmm_is_killed_the_session_says_so_and_starts_from_its_disk(roo
     assert output_of(roost.events(session)) == b"ready\nkept\n"
 
 
+def test_the_log_has_the_end_of_a_lost_vms_console_as_text(vm):
+    machine = vm.create()
+    with (vm.folder(machine) / "console.log").open("a") as console:
+        console.write("\x1b[2JKernel panic - not syncing\n")
+    os.kill(main_process_of(machine), signal.SIGKILL)
+    vm.await_state(machine, "stopped")
+    [line] = [line for line in (vm.home / "server.log").read_text().splitlines() if f"{machine} was lost" in line]
+    assert line.endswith("Kernel panic - not syncing")
+    assert "\x1b" not in line
+
+
 def test_a_vm_survives_while_its_kernel_rewrites_code_that_another_cpu_runs(vm):
     """The first socket that wants time stamps, and the last that goes, each patch the path of every packet."""
     script = """
