@@ -1,5 +1,6 @@
 #include "base/stream.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -57,10 +58,14 @@ void FdStream::close_write() {
 }
 
 Task<> FdStream::until_readable() {
-  boost::system::error_code error;
-  co_await state_->descriptor.async_wait(asio::posix::descriptor_base::wait_read,
-                                         asio::redirect_error(asio::use_awaitable, error));
-  throw_if(error, "wait for input");
+  // Asio reuses a closed descriptor's state, and can then end this wait with news that was meant for that one.
+  pollfd wanted{.fd = fd(), .events = POLLIN};
+  do {
+    boost::system::error_code error;
+    co_await state_->descriptor.async_wait(asio::posix::descriptor_base::wait_read,
+                                           asio::redirect_error(asio::use_awaitable, error));
+    throw_if(error, "wait for input");
+  } while (::poll(&wanted, 1, 0) <= 0);
 }
 
 Task<Fd> FdStream::accept() {
