@@ -129,6 +129,13 @@ def test_a_large_pack_and_a_compressed_request_get_through(quick, folder):
         abandoned.close()
     quick.sh(machine, "while grep -qs '^git' /proc/[0-9]*/comm; do sleep 0.05; done")
 
+    # Git ends with some of this request unread, while the end of its answer is still on the way.
+    with quick.open("POST", f"/machines/{machine}/git/git-upload-pack", wants + padding) as slow:
+        answer = slow.read(23 << 20)
+        quick.sh(machine, "while grep -qs '^git' /proc/[0-9]*/comm; do sleep 0.05; done")
+        pack = (answer + slow.read()).removeprefix(b"0008NAK\n")
+    assert hashlib.sha1(pack[:-20]).digest() == pack[-20:]
+
     quick.sh(machine, "rm -r ~/.roost")
     refusal = post(wants).body
     assert (int(refusal[:4], 16), refusal[4:8]) == (len(refusal), b"ERR ")

@@ -117,16 +117,6 @@ Task<http::Response> advertise(Machine machine, Call& call) {
   co_return response;
 }
 
-Task<> feed(machine::Command command, std::string_view bytes) {
-  std::int64_t offset = 0;
-  do {
-    const auto piece = bytes.substr(offset, wire::largest_input.count);
-    const auto end = offset + std::ssize(piece);
-    co_await command.write(std::exchange(offset, end), piece, end == std::ssize(bytes));
-  } while (offset < std::ssize(bytes));
-  co_await forever();
-}
-
 /// Git tells the client of its own failures, in what it prints.
 Task<> relay_output(machine::Command& command, ByteSink& client, bool& has_exited) {
   co_await command.follow(0);
@@ -146,7 +136,8 @@ Task<> send_pack(machine::Command command, std::string protocol, std::string wan
                             .input = true,
                             .overflow = wire::Overflow::block,
                             .ends_in_copies = true});
-    co_await race(feed(command, wants), relay_output(command, client, has_exited));
+    StringSource input(wants);
+    co_await race(machine::feed(command, input), relay_output(command, client, has_exited));
   };
   const auto end = [&]() -> Task<> {
     if (!has_exited) co_await within(5s, "ending git", command.signal(9));

@@ -160,6 +160,22 @@ Task<> Command::acknowledge(std::int64_t offset) {
   }
 }
 
+Task<> feed(Command command, ByteSource& input) {
+  std::string buffer(128 << 10, '\0');
+  std::int64_t offset = 0;
+  for (std::size_t size = 1; size > 0;) {
+    size = co_await input.read(buffer);
+    try {
+      offset = co_await command.write(offset, {buffer.data(), size}, size == 0);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::conflict) throw;
+      // It has stopped reading: it has all it needs, or its exit says why not.
+      break;
+    }
+  }
+  co_await forever();
+}
+
 Task<ScriptResult> run_script(std::shared_ptr<Machine> machine, std::string script, std::vector<std::string> arguments,
                               Bytes limit) {
   arguments.insert(arguments.begin(), {"sh", "-c", std::move(script), "sh"});

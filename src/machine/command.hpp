@@ -75,6 +75,9 @@ class Command {
   std::int64_t acknowledged_ = 0;
 };
 
+/// Writes `input` to the command for as long as it reads. It never ends, so race it with the reading of the output.
+Task<> feed(Command command, ByteSource& input);
+
 /// What a script printed: the start of each stream.
 struct ScriptResult {
   int code = 0;

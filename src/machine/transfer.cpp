@@ -47,22 +47,6 @@ Task<> send_contents(ByteSource& contents, ByteSink& guest) {
   co_await forever();
 }
 
-Task<> feed(Command& command, ByteSource& input) {
-  std::string buffer(128 << 10, '\0');
-  std::int64_t offset = 0;
-  for (std::size_t size = 1; size > 0;) {
-    size = co_await input.read(buffer);
-    try {
-      offset = co_await command.write(offset, {buffer.data(), size}, size == 0);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::conflict) throw;
-      // It has stopped reading: it has all it needs, or its exit says why not.
-      break;
-    }
-  }
-  co_await forever();
-}
-
 Task<> collect(Command& command, const Spec& spec, ByteSink* output) {
   std::string complaints;
   co_await command.follow(0);
