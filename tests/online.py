@@ -57,6 +57,10 @@ class Online(contextlib.ExitStack):
     def log(self):
         return self.roost.json("egress", "log", "--limit", "1000")["items"]
 
+    def requests(self):
+        """The log without the records of connections, which a client that is slow to send its request leaves too."""
+        return [record for record in self.log() if record["method"]]
+
     def assert_no_trace_of(self, *secrets):
         """In the machine's disk and RAM, the logs, the database, and all else in the home."""
         self.roost.run("machine", "pause", self.machine)

@@ -108,7 +108,7 @@ def follow_events(online, count, gap):
             events.put(b"data: %d\n\n" % number)
             assert process.stdout.readline() + process.stdout.readline() == b"data: %d\n\n" % number
             time.sleep(gap)
-        record = wait_for(online.log, "the record of the open stream")[0]
+        record = wait_for(online.requests, "the record of the open stream")[0]
         assert (record["open"], record["secrets"]) == (True, ["TOKEN"])
         events.put(None)
         assert process.wait() == 0
@@ -116,6 +116,29 @@ def follow_events(online, count, gap):
 
 def test_events_arrive_one_by_one(everywhere):
     follow_events(everywhere, 5, 0)
+
+
+SLOW_CLIENT = """
+import http.client, os, socket, ssl
+plain = socket.create_connection(("api.test", 443))
+input()
+client = http.client.HTTPSConnection("api.test")
+client.sock = ssl.create_default_context().wrap_socket(plain, server_hostname="api.test")
+client.request("GET", "/", headers={"Authorization": "Bearer " + os.environ["TOKEN"]})
+print(client.getresponse().read().decode())
+"""
+
+
+def test_a_connection_that_is_slow_to_send_its_request_has_records_of_its_own(online):
+    online.web("api.test")
+    online.secret()
+    with online.spawn("python3", "-c", SLOW_CLIENT, stdin=subprocess.PIPE) as process:
+        wait_for(online.log, "the record of the open connection")
+        assert process.communicate(b"\n")[0] == b"hello\n"
+    [request] = wait_for(lambda: [one for one in online.requests() if not one["open"]], "the request's record")
+    assert request["secrets"] == ["TOKEN"]
+    own = [(one["open"], one["secrets"]) for one in online.log() if not one["method"]]
+    assert own == [(False, []), (True, [])]
 
 
 @pytest.mark.slow

@@ -49,8 +49,7 @@ def test_the_secret_goes_in_headers_alone_and_is_never_in_the_machine(everywhere
     status, body = online.curl('-A "$TOKEN" https://api.test/')
     assert (status, len(server.seen)) == (403, 2)
     assert "--header User-Agent" in body
-    # In a slow machine, a connection lasts long enough for records of its own.
-    requests = [record for record in online.log() if record["method"] and not record["open"]]
+    requests = [record for record in online.requests() if not record["open"]]
     assert [record["secrets"] for record in requests] == [[], ["TOKEN"], ["TOKEN"]]
     assert stand_in not in json.dumps(online.log())
     assert SECRET not in json.dumps([online.roost.json("secret", "ls"), online.roost.json("audit")])
