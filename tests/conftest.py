@@ -22,6 +22,8 @@ from sandboxes import use_key
 
 def pytest_addoption(parser):
     parser.addoption("--roost", type=Path, default=BINARY, help="the binary to test")
+    parser.addoption("--backends", default="qemu,container", help="those that the contract runs on")
+    parser.addoption("--programs", type=Path, help="a folder to put on the server's PATH")
 
 
 def pytest_configure(config):
@@ -29,10 +31,23 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_generate_tests(metafunc):
+    backends = metafunc.config.getoption("--backends").split(",")
+    has_its_own = any(mark.args[0] == "home" for mark in metafunc.definition.iter_markers("parametrize"))
+    if "home" in metafunc.fixturenames and not has_its_own:
+        metafunc.parametrize("home", backends, indirect=True)
+    if "vmm" in metafunc.fixturenames:
+        vmms = [] if metafunc.definition.get_closest_marker("about_qemu") else sorted(set(backends) - {"container"})
+        metafunc.parametrize("vmm", vmms or ["qemu"])
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.get_closest_marker("slow_in_a_vm") and "qemu" in item.name:
+        backend = next((item.callspec.params[name] for name in ("home", "vmm") if name in item.fixturenames), None)
+        if backend in item.config.getoption("--backends").split(","):
+            item.add_marker(pytest.mark.contract)
+        if item.get_closest_marker("slow_in_a_vm") and ("qemu" in item.name or "firecracker" in item.name):
             item.add_marker(pytest.mark.slow)
 
 
@@ -52,6 +67,8 @@ def make_home(request, folder):
 
     def make(home=None, backend="qemu"):
         made.append(Roost(home or folder / f"home{len(made)}", request.config.getoption("--roost").resolve(), backend))
+        if programs := request.config.getoption("--programs"):
+            made[-1].env["PATH"] += f":{programs}"
         return made[-1]
 
     yield make
@@ -65,7 +82,7 @@ def make_home(request, folder):
         assert not re.search("Sanitizer|runtime error|background task failed", text)
 
 
-@pytest.fixture(params=["qemu", "container"])
+@pytest.fixture
 def home(request, make_home):
     """The contract: a test that takes this, or `roost`, runs on every backend."""
     return make_home(backend=request.param)
@@ -82,9 +99,9 @@ def machine(roost):
 
 
 @pytest.fixture
-def vm(make_home):
-    """For what only a virtual machine does."""
-    return make_home().up()
+def vm(make_home, vmm):
+    """The part of the contract that only a virtual machine has."""
+    return make_home(backend=vmm).up()
 
 
 @pytest.fixture
@@ -118,8 +135,8 @@ def everywhere(home, certificate):
 
 
 @pytest.fixture
-def online_vm(make_home, certificate):
-    with Online(make_home(), certificate) as made:
+def online_vm(make_home, vmm, certificate):
+    with Online(make_home(backend=vmm), certificate) as made:
         yield made.up()
 
 

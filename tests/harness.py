@@ -19,12 +19,17 @@ ROOT = Path(__file__).resolve().parents[1]
 BINARY = ROOT / "build/bin/roost"
 IMAGES = ROOT / "build/images"
 
+# How many times longer than usual things may take, as on KVM inside an emulated guest.
+SLOWNESS = int(os.environ.get("ROOST_TEST_SLOWNESS", "1"))
+
+HIDE_KVM = ["unshare", "--mount", "sh", "-c", 'mount --bind /dev/null /dev/kvm && exec "$@"', "sh"]
+
 T = TypeVar("T")
 Json = Any
 
 
 def wait_for(condition: Callable[[], T], what: str, timeout: float = 120) -> T:
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + timeout * SLOWNESS
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
@@ -46,7 +51,7 @@ def proc_status(pid: int, key: str) -> str:
 def wait_for_exit(pid: int) -> None:
     with contextlib.suppress(ProcessLookupError):
         handle = os.pidfd_open(pid)
-        ready = select.select([handle], [], [], 120)[0]
+        ready = select.select([handle], [], [], 120 * SLOWNESS)[0]
         os.close(handle)
         if not ready:
             raise TimeoutError(f"process {pid} did not end")
@@ -65,11 +70,12 @@ def processes_of(machine: str) -> list[int]:
 
 
 def main_process_of(machine: str) -> int:
-    """QEMU, or the container's init."""
+    """The VMM, or the container's init."""
     return next(
         pid
         for pid in processes_of(machine)
-        if proc_text(pid, "comm").startswith(("qemu", "init")) and proc_text(pid, "uid_map").split()[-1] != "65536"
+        if proc_text(pid, "comm").startswith(("qemu", "firecracker", "init"))
+        and proc_text(pid, "uid_map").split()[-1] != "65536"
     )
 
 
@@ -109,6 +115,9 @@ class Roost:
         self.binary = binary
         self.backend = backend
         self.user: int | None = None
+        self.groups: list[int] = []
+        self.hides_kvm = False
+        self.has_spares = False
         self.url = ""
         self.pid = 0
         self.machines: set[str] = set()
@@ -119,7 +128,13 @@ class Roost:
             "ROOST_IMAGES": str(IMAGES),
             "ROOST_LISTEN": "127.0.0.1:0",
             "ROOST_DNS_SERVER": "127.0.0.1:9",  # Nothing answers there, so no outside name leads anywhere.
+            "ROOST_SPARES": "0",
+            "ROOST_KVM_PATIENCE": f"{6 * SLOWNESS**2}s",
         }
+
+    @property
+    def has_vms(self) -> bool:
+        return self.backend != "container"
 
     # The CLI
 
@@ -128,12 +143,13 @@ class Roost:
     ) -> subprocess.Popen[bytes]:
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
         if self.user is not None:
-            options |= {"user": self.user, "group": self.user, "extra_groups": [], "cwd": "/"}
-        return Process([self.binary, *arguments], env=self.env | (env or {}), **options)
+            options |= {"user": self.user, "group": self.user, "extra_groups": self.groups, "cwd": "/"}
+        hiding = HIDE_KVM if self.hides_kvm and "up" in arguments and Path("/dev/kvm").exists() else []
+        return Process([*hiding, self.binary, *arguments], env=self.env | (env or {}), **options)
 
     def attempt(self, *arguments: str | Path, stdin: bytes = b"", **options: Any) -> subprocess.CompletedProcess[bytes]:
         with self.spawn(*arguments, stdin=subprocess.PIPE, **options) as process:
-            out, err = process.communicate(stdin, timeout=280)
+            out, err = process.communicate(stdin, timeout=280 * SLOWNESS)
         return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
     def run(self, *arguments: str | Path, **options: Any) -> str:
@@ -148,6 +164,7 @@ class Roost:
     # The server
 
     def up(self, *flags: str, crash_at: str = "") -> "Roost":
+        self.has_spares = "--spares" in flags
         address = self.json("up", "--detach", "--backend", self.backend, *flags, env={"ROOST_CRASH_AT": crash_at})
         self.url, self.pid = address["url"], address["pid"]
         return self
@@ -192,7 +209,9 @@ class Roost:
     ) -> Iterator[http.client.HTTPResponse]:
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         headers = {"Authorization": f"Bearer {self.token}", "Accept": "application/json"} | (headers or {})
-        with contextlib.closing(http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=120)) as connection:
+        with contextlib.closing(
+            http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=120 * SLOWNESS)
+        ) as connection:
             connection.request(method, "/api/v1" + path, data, {name: text for name, text in headers.items() if text})
             yield connection.getresponse()
 
@@ -208,8 +227,13 @@ class Roost:
 
     # Machines
 
+    def shape(self, flags: tuple[str, ...]) -> tuple[str, ...]:
+        """On the one CPU of scripts/test-kvm's guest, a machine's two would mostly spin, each waiting for the other."""
+        is_free = not self.has_spares and "--cpus" not in flags
+        return ("--cpus", "1", *flags) if is_free and os.cpu_count() == 1 else flags
+
     def create(self, *flags: str) -> str:
-        machine: str = self.json("machine", "create", *flags)["id"]
+        machine: str = self.json("machine", "create", *self.shape(flags))["id"]
         self.machines.add(machine)
         return machine
 
@@ -225,13 +249,16 @@ class Roost:
     def await_state(self, machine: str, state: str) -> None:
         wait_for(lambda: self.state(machine) == state, f"{machine} to be {state}")
 
+    def await_spare(self) -> None:
+        wait_for(lambda: self.api("GET", "/server")["spares"], "a spare machine")
+
     def folder(self, machine: str) -> Path:
         return self.home / "machines" / machine
 
     # Sessions
 
     def start(self, task: str, *flags: str) -> tuple[str, str]:
-        made = self.json("run", "--agent", "shell", "--detach", *flags, task)
+        made = self.json("run", "--agent", "shell", "--detach", *self.shape(flags), task)
         self.machines.add(made["machine"])
         return made["id"], made["machine"]
 

@@ -24,7 +24,8 @@ def expect_transcript(phone, texts):
     expect(phone.page.locator(".unsent")).to_have_count(0)
 
 
-def test_messages_written_offline_survive_a_reload_and_arrive_once_in_order(phones, vm):
+def test_messages_written_offline_survive_a_reload_and_arrive_once_in_order(phones, make_home):
+    vm = make_home().up()
     phone = phones(vm)
     with strict_model(vm) as model:
         model.then("Hello.", "Got one.", "Got two.")
@@ -159,7 +160,8 @@ def test_a_server_crash_in_mid_stream_leaves_no_gap_and_no_repeat(phone, quick):
         expect_transcript(phone, ["Tell", "The whole reply."])
 
 
-def test_opening_a_session_and_typing_each_wake_its_machine(phones, vm):
+def test_opening_a_session_and_typing_each_wake_its_machine(phones, make_home):
+    vm = make_home().up()
     session, machine = vm.start("true")
     vm.finish(session)
     vm.run("machine", "pause", machine)

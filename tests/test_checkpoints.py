@@ -45,7 +45,7 @@ def test_a_restore_brings_back_the_disk_and_a_fork_has_one_of_its_own(roost, mac
         assert first in roost.json("machine", "restore", machine, first)["reason"]
         assert roost.sh(machine, "ls; cat file; echo changed > file") == "file\none\n"
     (listed,) = roost.json("machine", "checkpoints", machine)["items"]
-    assert (listed["name"], listed["has_processes"]) == ("<b>first</b>", roost.backend == "qemu")
+    assert (listed["name"], listed["has_processes"]) == ("<b>first</b>", roost.has_vms)
 
     assert b"has no checkpoint" in roost.attempt("machine", "restore", now, first).stderr
     assert b"has no such checkpoint" in roost.attempt("machine", "fork", now, "--checkpoint", first).stderr
@@ -112,7 +112,7 @@ def test_a_fork_has_neither_the_harness_nor_its_open_approval(vm):
     assert [vm.sh(one, "cat log") for one in (session, child["id"])] == ["ran\n", "forked\n"]
 
 
-def test_a_checkpoint_leaves_the_parents_connections_open(online_vm):
+def test_a_checkpoint_leaves_the_parents_connections_open_unless_the_backend_says_otherwise(online_vm):
     def echo(connection):
         while data := connection.recv(100):
             connection.sendall(data)
@@ -123,7 +123,9 @@ def test_a_checkpoint_leaves_the_parents_connections_open(online_vm):
     talk = "(trap '' PIPE; echo ping >&5 && head -n 1 <&5) 2>/dev/null || echo closed"
     assert ask(roost, parent, talk) == "ping\n"
     child = fork(roost, parent)
-    assert [ask(roost, one, talk) for one in (parent, child)] == ["ping\n", "closed\n"]
+    resets = roost.api("GET", f"/machines/{parent}")["capabilities"]["checkpoint_resets_connections"]
+    assert resets == (roost.backend == "firecracker")
+    assert [ask(roost, one, talk) for one in (parent, child)] == ["closed\n" if resets else "ping\n", "closed\n"]
 
 
 def test_a_fork_keeps_its_parents_restrictions_and_none_of_its_permissions(offline):

@@ -80,18 +80,19 @@ def test_state_files_are_private(roost):
     roost.finish(session)
     roost.run("machine", "pause", machine)
     roost.create()
-    # What runc makes for itself is behind the machine's own closed folder.
-    paths = [path for path in [roost.home, *roost.home.rglob("*")] if "runc" not in path.parent.parts]
-    assert [path for path in paths if path.lstat().st_mode & 0o077] == []
+    # What runc and the jailer make for themselves is behind a closed folder of the machine's.
+    paths = [path for path in [roost.home, *roost.home.rglob("*")] if not {"runc", "jail"} & set(path.parent.parts)]
+    # Borrowed RAM is a link to the template's, which is nobody's.
+    assert [path for path in paths if path.lstat().st_mode & 0o077 and path.name != "ram.borrowed"] == []
 
 
 def test_doctor_says_which_isolation_is_in_force_and_why(home):
     before = home.json("doctor")
-    assert (before["ok"], before["server"], before["backend"]) == (True, None, "qemu")
+    assert (before["ok"], before["server"], before["capabilities"]["own_kernel"]) == (True, None, True)
     assert "KVM" in before["reason"]
     report = home.up().json("doctor")
     assert (report["backend"], report["server"]["pid"]) == (home.backend, home.pid)
-    assert report["capabilities"]["own_kernel"] == (report["isolation"] != "container") == (home.backend == "qemu")
+    assert report["capabilities"]["own_kernel"] == (report["isolation"] != "container") == home.has_vms
     assert report["reason"] in home.run("doctor")
 
 

@@ -205,7 +205,7 @@ def test_snapshots_and_forks(roost, monkeypatch):
     copies.append(Sandbox.create("ready"))
     assert [Sandbox.delete_snapshot(snapshot.snapshot_id) for _ in range(2)] == [True, False]
     for copy in copies:
-        assert [one.pid for one in copy.commands.list()] == ([sleeper.pid] if roost.backend == "qemu" else [])
+        assert [one.pid for one in copy.commands.list()] == ([sleeper.pid] if roost.has_vms else [])
         assert (
             copy.commands.run("cat state; echo $GREETING $E2B_SANDBOX_ID").stdout == f"secondhello {copy.sandbox_id}\n"
         )
@@ -274,4 +274,4 @@ def test_a_template_is_an_image_with_its_start_command_running(home, folder, mon
     use_key(monkeypatch, roost)
     sandbox = Sandbox.create("mine")
     assert sandbox.commands.run(f"{ask}; echo $PWD ${{PATH%%:*}}").stdout == "served\n/app /app/bin\n"
-    assert sandbox.get_info().memory_mb == (768 if roost.backend == "qemu" else 1024)
+    assert sandbox.get_info().memory_mb == (768 if roost.has_vms else 1024)

@@ -94,6 +94,7 @@ def test_the_log_has_the_end_of_a_lost_vms_console_as_text(vm):
     assert "\x1b" not in line
 
 
+@pytest.mark.about_qemu
 def test_a_vm_survives_while_its_kernel_rewrites_code_that_another_cpu_runs(vm):
     """The first socket that wants time stamps, and the last that goes, each patch the path of every packet."""
     script = """
@@ -126,8 +127,8 @@ print("alive")
         ("wake.unsealed", "it has no seal"),
     ],
 )
-def test_a_crash_in_mid_pause_or_mid_wake_is_told_and_loses_no_file(make_home, point, reason):
-    roost = make_home().up(crash_at=point)
+def test_a_crash_in_mid_pause_or_mid_wake_is_told_and_loses_no_file(make_home, vmm, point, reason):
+    roost = make_home(backend=vmm).up(crash_at=point)
     session, machine = roost.start("true")
     roost.finish(session)
     roost.sh(machine, "echo kept > note; touch /dev/shm/ram")
@@ -188,6 +189,7 @@ def test_what_a_crash_leaves_behind_is_removed(home, point):
         assert roost.sh(files.name, "echo hi") == "hi\n"
 
 
+@pytest.mark.about_qemu
 def test_a_crash_while_a_template_boots_leaves_no_vmm(vm):
     def template_vmms():
         return [pid for pid in processes_of("roost-template") if os.getsid(pid) in children]
@@ -210,9 +212,10 @@ def test_down_after_a_crash_still_puts_machines_to_sleep(roost, machine):
 @contextlib.contextmanager
 def tapped_channel(folder):
     """Stands between the server and a real guest. Yields a function that sends the server bytes as that guest."""
-    (folder / "channel.sock").rename(folder / "real.sock")
+    channel = folder / ("jail/vsock.sock" if (folder / "jail").exists() else "channel.sock")
+    channel.rename(folder / "real.sock")
     with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as guest:
-        listener.bind(str(folder / "channel.sock"))
+        listener.bind(str(channel))
         listener.listen()
         guest.connect(str(folder / "real.sock"))
         server = []
@@ -251,6 +254,7 @@ def test_a_bad_frame_ends_that_machines_channel_and_nothing_else(roost, frame, w
     assert roost.run("send", hostile, "cat note") == "kept\n"
 
 
+@pytest.mark.about_qemu
 def test_a_stop_that_fails_midway_is_finished_by_the_next_use(vm):
     machine = vm.create()
     vm.sh(machine, "echo kept > note")

@@ -4,6 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
+import pytest
+
 from harness import IMAGES, main_process_of, proc_status, proc_text, processes_of
 
 
@@ -72,6 +74,7 @@ def test_vms_from_one_template_have_their_own_boot_id(vm):
     assert len({vm.sh(vm.create(), "cat /proc/sys/kernel/random/boot_id") for _ in range(2)}) == 2
 
 
+@pytest.mark.about_qemu
 def test_the_vmm_is_confined(vm):
     machine = vm.create()
     qemu = main_process_of(machine)
@@ -120,6 +123,7 @@ def test_a_vm_needs_no_root_and_a_container_says_that_it_does(make_home, folder)
     assert roost.sh(machine, "sudo cat note") == "kept\n"
 
 
+@pytest.mark.about_qemu
 def test_the_vmm_cannot_change_which_processes_the_server_kills(vm):
     machine = vm.create()
     descriptors = Path(f"/proc/{main_process_of(machine)}/fd")

@@ -5,7 +5,9 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import IMAGES, main_process_of, output_of, proc_text, processes_of, until, wait_for
+import pytest
+
+from harness import IMAGES, SLOWNESS, main_process_of, output_of, proc_text, processes_of, until, wait_for
 
 SLEEPER = "setsid sleep 100000 > /dev/null 2>&1 & echo $! > pid"
 ALIVE = "test -d /proc/$(cat pid) && grep -q sleep /proc/$(cat pid)/comm && echo alive || echo gone"
@@ -114,6 +116,7 @@ def test_the_clock_is_right_after_a_start_and_after_a_wake(vm):
     assert clock_is_right()
 
 
+@pytest.mark.about_qemu
 def test_a_vm_that_dies_as_it_boots_is_reported_and_leaves_nothing(vm):
     with vm.spawn("machine", "create", "--cold") as creating:
         machine = wait_for(lambda: vm.json("machine", "ls")["items"], "the machine")[0]["id"]
@@ -126,6 +129,7 @@ def test_a_vm_that_dies_as_it_boots_is_reported_and_leaves_nothing(vm):
     assert vm.json("machine", "ls")["items"] == []
 
 
+@pytest.mark.about_qemu
 def test_a_start_restores_a_template_unless_it_is_cold(vm):
     first, second = vm.create(), vm.create("--cold")
     arguments = {machine: proc_text(main_process_of(machine), "cmdline") for machine in (first, second)}
@@ -148,7 +152,7 @@ def test_a_damaged_template_is_replaced(vm):
 
 
 def test_a_disposable_machine_goes_when_its_lifetime_ends(roost):
-    session, machine = roost.start("touch old; sleep 1000", "--disposable", "--lifetime", "5s")
+    session, machine = roost.start("touch old; sleep 1000", "--disposable", "--lifetime", f"{5 * SLOWNESS}s")
     assert roost.await_event(session, "machine.state", state="removed")["reason"] == "its lifetime ended"
     assert roost.finish(session)["status"] == "interrupted"
     wait_for(lambda: not roost.folder(machine).exists(), "its files to go")
@@ -164,7 +168,7 @@ def test_down_puts_machines_to_sleep(roost, machine):
     roost.run("down")
     assert not processes_of(machine)
     roost.up()
-    assert roost.sh(machine, ALIVE) == {"qemu": "alive\n", "container": "gone\n"}[roost.backend]
+    assert roost.sh(machine, ALIVE) == ("alive\n" if roost.has_vms else "gone\n")
 
 
 def test_a_turn_goes_on_after_down_and_up(vm):

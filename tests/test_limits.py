@@ -59,7 +59,7 @@ def test_a_full_disk_is_named_and_the_machine_still_starts(roost):
 
 def test_a_machine_has_only_its_cpus(roost):
     machine = roost.create("--cpus", "1", "--ram", "256M")
-    if roost.backend == "qemu":
+    if roost.has_vms:
         assert roost.sh(machine, "nproc") == "1\n"
         return
     tree = Path("/sys/fs/cgroup")
@@ -92,7 +92,7 @@ def test_short_of_ram_idle_machines_sleep_first_and_then_a_start_waits_or_is_ref
     busy = [roost.start(f"echo ready; {until('go')}", "--ram", "256M") for _ in range(2)]
     for session, _ in busy:
         roost.await_output(session, b"ready")
-    assert roost.state(idle) == {"qemu": "paused", "container": "stopped"}[roost.backend]
+    assert roost.state(idle) == ("paused" if roost.has_vms else "stopped")
 
     refused = roost.request("POST", "/machines", {"ram": "256M"})
     assert refused.status == 429

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import wait_for
+from harness import proc_text, processes_of, wait_for
 from registry import Image, busybox
 from stores import use_own_store
 
@@ -34,6 +34,21 @@ def test_a_systemd_unit_survives_a_pause_and_starts_again_after_a_stop(roost, re
     roost.run("machine", "stop", machine)
     assert invocation() != first
     assert roost.sh(machine, "ls") == "stopped\n"
+
+
+def test_systemd_starts_in_a_spare_only_once_it_has_an_owner_and_memory(quick, recipe):
+    image = ["--image", recipe("standard")]
+    quick.restart("--spares", "1")
+    quick.await_spare()
+    [unfit] = quick.home.glob("machines/*/spare")
+    quick.create(*image)
+    wait_for(lambda: not unfit.exists(), "the spare of the default image to go")
+    quick.await_spare()
+    [mark] = quick.home.glob("machines/*/spare")
+    assert "systemd\n" not in [proc_text(pid, "comm") for pid in processes_of(mark.parent.name)]
+    assert quick.create(*image) == mark.parent.name
+    script = "cat /proc/1/comm; systemctl is-system-running --wait; ls -d /memory/.git"
+    assert quick.sh(mark.parent.name, script) == "systemd\nrunning\n/memory/.git\n"
 
 
 def test_dev_has_its_toolchains(quick, recipe):

@@ -51,9 +51,9 @@ def test_a_turn_is_a_numbered_series_of_events(quick):
     result = quick.attempt("run", "--json", "--agent", "shell", "echo out; sleep 0.1; echo err >&2; exit 3")
     events = [json.loads(line) for line in result.stdout.splitlines()]
     assert result.returncode == 3
+    kinds = ["message", "turn.started", "machine.state", "machine.answered", "output", "output", "turn.finished"]
     assert [(event["seq"], event["turn"], event["type"]) for event in events] == [
-        (seq, 1, kind)
-        for seq, kind in enumerate(["message", "turn.started", "machine.state", "output", "output", "turn.finished"], 1)
+        (seq, 1, kind) for seq, kind in enumerate(kinds, 1)
     ]
     assert events[0]["role"] == "user"
     assert (output_of(events), output_of(events, "stderr")) == (b"out\n", b"err\n")
@@ -208,7 +208,7 @@ def test_events_page_forwards_and_backwards(quick):
         return [event["seq"] for event in reply["items"]], reply["next"]
 
     assert page("limit=3") == ([1, 2, 3], "3")
-    assert page("after=8&limit=3") == ([9, 10], None)
+    assert page("after=9&limit=3") == ([10, 11], None)
     assert page("before=9&limit=3") == ([6, 7, 8], "6")
     assert page("before=3") == ([1, 2], None)
     assert page("after=99") == ([], None)

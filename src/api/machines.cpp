@@ -35,7 +35,7 @@ void add_machine_routes(Router& router, machine::Machines& machines) {
   add_action("GET", "", "Describe a machine, without waking it", [](Machine&) -> Task<> { co_return; });
   add_action("DELETE", "", "Remove a machine and its disk",
              [](Machine& one) { return one.remove("it was asked for"); });
-  add_action("POST", "/wake", "Wake or start a machine", [](Machine& one) -> Task<> { co_await one.use(); });
+  add_action("POST", "/wake", "Wake or start a machine", [](Machine& one) { return one.anticipate(); });
   add_action("POST", "/pause", "Pause a machine; its processes go on when it wakes",
              [](Machine& one) { return one.sleep(machine::SleepCause::request); });
   add_action("POST", "/stop", "End a machine's processes, and keep its disk",

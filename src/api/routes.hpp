@@ -16,8 +16,9 @@ BOOST_DESCRIBE_STRUCT(ServerAddress, (), (url, pid))
 struct ServerStatus : ServerAddress, machine::IsolationReport {
   std::string version;
   machine::CapacityReport capacity;
+  int spares = 0;  ///< Machines that were started ahead, and wait.
 };
-BOOST_DESCRIBE_STRUCT(ServerStatus, (ServerAddress, machine::IsolationReport), (version, capacity))
+BOOST_DESCRIBE_STRUCT(ServerStatus, (ServerAddress, machine::IsolationReport), (version, capacity, spares))
 
 struct EgressInfo {
   std::string level;

@@ -6,7 +6,16 @@ void add_server_routes(Router& router, const ServerAddress& address, const machi
                        const machine::Machines& machines, const std::function<void()>& shut_down) {
   router.add("GET", "/server", "The isolation in force and why, and the host's room")
       .reply([&](Call& /*call*/) -> Task<ServerStatus> {
-        co_return ServerStatus{address, backends.chosen(), version(), machines.capacity().report()};
+        co_return ServerStatus{address, backends.chosen(), version(), machines.capacity().report(), machines.spares()};
+      });
+
+  router.add("GET", "/metrics", "Counts of machines and the phases of their wakes, for Prometheus (administrators)")
+      .gives("text/plain")
+      .handle([&machines](Call& call) -> Task<http::Response> {
+        call.caller.require_administrator();
+        http::Response response{.body = machines.metrics()};
+        response.headers.add("Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+        co_return response;
       });
 
   router.add("POST", "/server/shutdown", "Put the machines to sleep, then stop the server (administrators)")

@@ -17,6 +17,9 @@ void print_report(const server::Checkup& checkup, const std::optional<api::Serve
   if (const auto& isolation = checkup.isolation) {
     print(fmt::format("Isolation: {} ({})\n{}\n", to_string(isolation->isolation), isolation->backend,
                       printable(isolation->reason)));
+    if (!isolation->install.empty()) print("To install Firecracker, run these, and restart the server:\n");
+    for (const auto& command : isolation->install) print("  " + printable(command));
+    if (!isolation->install.empty()) print("");
   }
   print(status ? fmt::format("Server: {} (process {}, version {})\n", status->url, status->pid, status->version)
                : "Server: not running\n");

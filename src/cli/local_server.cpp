@@ -55,14 +55,15 @@ Task<server::Settings> prepare_home(const server::Home& home, const server::Flag
   auto settings = server::load_settings(home.settings_file(), flags);
   home.create();
   home.prepare_images(say);
-  const auto kvm = co_await machine::probe_kvm(home.images(), home.cache());
-  if (kvm.works) co_return settings;
+  const auto kvm =
+      co_await machine::probe_kvm(settings.backend_choice(), settings.kvm_patience, home.images(), home.cache());
+  if (kvm.works()) co_return settings;
 
   if (!settings.backend && ::isatty(STDIN_FILENO) == 1 && ::isatty(STDERR_FILENO) == 1) {
-    settings.backend = ask_for_backend(kvm);
+    settings.backend = ask_for_backend(kvm.qemu);
     server::remember_setting(home.settings_file(), "backend", *settings.backend);
     say(fmt::format("Remembered in {}.", home.settings_file().string()));
-  } else if (settings.backend != "container") {
+  } else if (settings.backend != "container" && settings.backend != "firecracker") {
     say("KVM does not work here, so machines are emulated, and about 10 times slower; `roost doctor` says why.");
   }
   co_return settings;

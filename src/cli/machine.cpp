@@ -26,6 +26,14 @@ Task<int> list(const Invocation& invocation) {
   co_return 0;
 }
 
+std::string describe(const machine::Wake& wake) {
+  return fmt::format(
+      "from {}, in ms: queue {:.0f}, disks {:.0f}, VMM {:.0f}, restore {:.0f}, handshake {:.0f}, thaw {:.0f}, "
+      "mount {:.0f}{}",
+      to_string(wake.from), wake.queue, wake.disks, wake.vmm, wake.restore, wake.handshake, wake.thaw, wake.mount,
+      wake.first_byte ? fmt::format(", first byte {:.0f}", *wake.first_byte) : "");
+}
+
 Task<int> inspect(const Invocation& invocation) {
   const auto reply = co_await call("GET", co_await machine_path(invocation));
   if (invocation.wants_json()) {
@@ -45,6 +53,7 @@ Task<int> inspect(const Invocation& invocation) {
       {"Volumes", one.volumes.empty() ? "none" : join(one.volumes, ", ")},
       {"Memory", replace_all(to_string(one.memory), "_", "-") +
                      (one.memory_folders.empty() ? "" : ": " + join(one.memory_folders, ", "))},
+      {"Last wake", one.wake ? describe(*one.wake) : "not under this server"},
       {"Made", to_string(one.created_at)},
       {"Lasts", one.expires_at ? "until " + to_string(*one.expires_at) : "until it is removed"},
   });

@@ -6,8 +6,11 @@
 #include <sys/mount.h>
 #include <sys/reboot.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+// It needs sys/socket.h first.
+#include <linux/vm_sockets.h>
 
 #include <set>
 
@@ -15,6 +18,7 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "mounts.hpp"
+#include "wire/messages.hpp"
 
 namespace roost::guest {
 namespace {
@@ -56,6 +60,14 @@ void tune_kernel() {
   check(::setrlimit(RLIMIT_NOFILE, &files), "raise the limit on open files");
 }
 
+/// A static program sorts its unwinding tables at its first exception. This is before the template's snapshot.
+void prepare_exceptions() {
+  try {
+    fail(ErrorKind::internal, "a rehearsal");
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
 /// The port appears once the driver has talked to the VMM.
 Fd open_serial_port() {
   for (const auto deadline = Clock::now() + 60s; Clock::now() < deadline; ::usleep(2000)) {
@@ -68,16 +80,28 @@ Fd open_serial_port() {
   fail(ErrorKind::unavailable, "the machine has no virtio serial port");
 }
 
-Platform boot_kernel() {
+Fd listen_on_vsock() {
+  Fd socket(check(::socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a vsock"));
+  const sockaddr_vm address{.svm_family = AF_VSOCK, .svm_port = wire::vsock_port, .svm_cid = VMADDR_CID_ANY};
+  check(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind the vsock");
+  check(::listen(socket.get(), 4), "listen on the vsock");
+  return socket;
+}
+
+Platform boot_kernel(bool has_vsock) {
   leave_initramfs();
   mount_kernel_files();
   load_modules("/modules");
+  if (has_vsock) load_modules("/vsock-modules");
+  fs::remove_all("/vsock-modules");
   tune_kernel();
+  prepare_exceptions();
   const Bytes available{keyed_count(read_file("/proc/meminfo"), "MemAvailable:").value() << 10};
   return {.owns_kernel = true,
           .first_id = 0x10000,
           .tenant_memory = available - init_memory,
-          .channel = open_serial_port()};
+          .channel = has_vsock ? listen_on_vsock() : open_serial_port(),
+          .channel_is_serial = !has_vsock};
 }
 
 Platform boot_container(const Arguments& arguments) {
@@ -91,13 +115,24 @@ Platform boot_container(const Arguments& arguments) {
 }  // namespace
 
 Platform boot(const Arguments& arguments) {
-  return !arguments.empty() && arguments[0] == "--container" ? boot_container(arguments) : boot_kernel();
+  if (!arguments.empty() && arguments[0] == "--container") return boot_container(arguments);
+  return boot_kernel(std::ranges::count(arguments, "--vsock") > 0);
 }
 
 void settle_container_modules(bool wanted) {
   const fs::path folder = "/container-modules";
   if (wanted && fs::exists(folder)) load_modules(folder);
   fs::remove_all(folder);
+}
+
+Bytes trim_ram(bool drops_caches) {
+  if (drops_caches) {
+    write_file("/proc/sys/vm/drop_caches", "1");
+    prefetch_base();
+  }
+  write_file("/proc/sys/vm/compact_memory", "1");
+  const auto figures = read_file("/proc/meminfo");
+  return {(keyed_count(figures, "MemTotal:").value() - keyed_count(figures, "MemFree:").value()) << 10};
 }
 
 void halt(const Platform& platform) {

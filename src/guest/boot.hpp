@@ -17,15 +17,20 @@ struct Platform {
   /// What the tenant may use; the rest keeps init alive.
   Bytes tenant_memory;
 
-  /// A serial port in a virtual machine, and a listening socket in a container.
+  /// A serial port under QEMU, and else a listening socket.
   Fd channel;
+  bool channel_is_serial = false;
 };
 
-/// Prepares a fresh kernel or, given `--container FIRST_ID RAM`, a fresh container.
+/// Prepares a fresh kernel, whose channel is a vsock if it is given `--vsock`; or, given `--container FIRST_ID RAM`, a
+/// fresh container.
 Platform boot(const Arguments& arguments);
 
 /// Loads the kernel modules that only containers need, or else frees the RAM that their files take.
 void settle_container_modules(bool wanted);
+
+/// As wire::Trim. Returns how much RAM is in use then.
+Bytes trim_ram(bool drops_caches);
 
 /// Ends the machine at once.
 [[noreturn]] void halt(const Platform& platform);

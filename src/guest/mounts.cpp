@@ -13,13 +13,20 @@
 namespace roost::guest {
 namespace {
 
+using Flags = std::vector<const char*>;
+
+/// Without the second, ext4 reads the bitmaps of the whole disk soon after each start.
+const Flags ext4_flags{"discard", "no_prefetch_block_bitmaps"};
+
 /// Disks hold the ids that the tenant sees. The mount shifts them, so a disk does not depend on where it runs.
-void mount_drive(int drive, const char* type, const char* option, const fs::path& target, const Fd& id_map,
+void mount_drive(int drive, const char* type, const Flags& flags, const fs::path& target, const Fd& id_map,
                  unsigned attributes = 0) {
   const auto device = wire::drive_path(drive);
   const Fd context(check(::fsopen(type, FSOPEN_CLOEXEC), "use the file system {}", type));
   check(::fsconfig(context.get(), FSCONFIG_SET_STRING, "source", device.c_str(), 0), "choose {}", device);
-  check(::fsconfig(context.get(), FSCONFIG_SET_FLAG, option, nullptr, 0), "set {} for {}", option, device);
+  for (const char* flag : flags) {
+    check(::fsconfig(context.get(), FSCONFIG_SET_FLAG, flag, nullptr, 0), "set {} for {}", flag, device);
+  }
   check(::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "read the {} on {}", type, device);
   const Fd mount(check(::fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_NODEV | attributes), "mount {}", device));
 
@@ -60,7 +67,7 @@ void stage_shared_mounts(const Fd& id_map, uid_t tenant_root, Bytes memory) {
   const auto owned = [&](const char* mode, std::int64_t size) {
     return fmt::format("mode={},size={},uid={},gid={}", mode, size, tenant_root, tenant_root);
   };
-  mount_drive(wire::base_drive, "erofs", "ro", "/stage/base", id_map);
+  mount_drive(wire::base_drive, "erofs", {"ro"}, "/stage/base", id_map);
   mount_at(out, "tmpfs", "tmpfs", 0, "mode=755");
   mount_at(out, nullptr, nullptr, MS_SHARED);
   for (const char* name : {"root", "proc", "sys"}) fs::create_directory(out / name);
@@ -95,7 +102,7 @@ void prefetch_base() {
 
 Fd stage_machine_mounts(const Fd& id_map, uid_t tenant_root, const std::vector<std::string>& volumes) {
   const fs::path out = handover;
-  mount_drive(wire::disk_drive, "ext4", "discard", "/stage/disk", id_map);
+  mount_drive(wire::disk_drive, "ext4", ext4_flags, "/stage/disk", id_map);
   ::mkdir("/stage/disk/work", 0700);
   ::mkdir("/stage/disk/upper", 0755);
   check(::chown("/stage/disk/upper", tenant_root, tenant_root), "give the disk to the tenant");
@@ -119,13 +126,13 @@ void stage_container_folders(uid_t tenant_root) {
 
 fs::path stage_volume(const Fd& id_map, int index, const std::string& name) {
   auto target = fs::path(handover) / "volumes" / name;
-  mount_drive(wire::first_volume_drive + index, "erofs", "ro", target, id_map);
+  mount_drive(wire::first_volume_drive + index, "erofs", {"ro"}, target, id_map);
   return target;
 }
 
 Fd stage_memory(const Fd& id_map) {
   // With no access times, only a change writes to it.
-  mount_drive(wire::memory_drive, "ext4", "discard", "/stage/vault", id_map, MOUNT_ATTR_NOATIME | MOUNT_ATTR_NOSUID);
+  mount_drive(wire::memory_drive, "ext4", ext4_flags, "/stage/vault", id_map, MOUNT_ATTR_NOATIME | MOUNT_ATTR_NOSUID);
   mount_at(fs::path(handover) / "memory", "/stage/vault/clone", nullptr, MS_BIND);
   return Fd::open("/stage/vault", O_RDONLY | O_DIRECTORY);
 }

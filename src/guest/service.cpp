@@ -47,7 +47,7 @@ class Service {
     background.spawn(halt_with_tenant(reaper_.watch(tenant_.keeper())));
     background.spawn(outlet_.run());
     co_await race(race(reaper_.run(), commands_.watch_limits()),
-                  platform_.owns_kernel ? serve_serial_port() : serve_socket());
+                  platform_.channel_is_serial ? serve_serial_port() : serve_socket());
   }
 
  private:
@@ -116,8 +116,8 @@ class Service {
     if (is_file_request(request)) co_return co_await serve_file_request(tenant_, request, host);
     co_await choose<wire::Resume, wire::Attach, wire::Quiesce, wire::Sync, wire::SyncMemory, wire::Shutdown,
                     wire::GetLoad, wire::AwaitLimit, wire::Start, wire::ReadOutput, wire::WriteInput, wire::Signal,
-                    wire::Terminate, wire::Resize, wire::Rebirth, wire::Connect, wire::GetMetrics, wire::ListCommands>(
-        request, host);
+                    wire::Terminate, wire::Resize, wire::Rebirth, wire::Connect, wire::GetMetrics, wire::ListCommands,
+                    wire::Trim>(request, host);
   }
 
   template <class Message, class... Others>
@@ -148,15 +148,17 @@ class Service {
   Task<> handle(wire::Attach request, ByteStream& host) {
     tenant_.attach(request);
     connections_.pin_key();
-    co_await init_.start();
+    init_waits_ = request.is_ahead;
+    if (!init_waits_) co_await init_.start();
     co_await reply(host);
   }
 
-  Task<> handle(const wire::Rebirth& request, ByteStream& host) {
+  Task<> handle(wire::Rebirth request, ByteStream& host) {
     commands_.end_in_copy();
     tenant_.reattach(request);
     connections_.pin_key(request.boot);
-    return reply(host);
+    if (!request.is_ahead && std::exchange(init_waits_, false)) co_await init_.start();
+    co_await reply(host);
   }
 
   static Task<> handle(const wire::Connect& request, ByteStream& host) { return serve_port(request.port, host); }
@@ -169,6 +171,12 @@ class Service {
     while (!tenant_.cgroup().is_frozen() && Clock::now() < deadline) co_await sleep_for(1ms);
     tenant_.sync();
     co_await reply(host);
+  }
+
+  Task<> handle(const wire::Trim& request, ByteStream& host) {
+    if (!platform_.owns_kernel) fail(ErrorKind::invalid, "a container has no RAM of its own to trim");
+    tenant_.sync();
+    return reply(host, wire::RamUse{trim_ram(request.drops_caches)});
   }
 
   Task<> handle(wire::Sync /*request*/, ByteStream& host) {
@@ -242,6 +250,7 @@ class Service {
   Commands commands_{tenant_, reaper_};
   TenantInit init_{tenant_, reaper_};
   Outlet outlet_{tenant_.runs_containers()};
+  bool init_waits_ = false;
   bool frozen_ = false;
   bool shutting_down_ = false;
   bool tenant_ended_ = false;

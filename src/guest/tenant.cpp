@@ -102,7 +102,7 @@ void Tenant::attach(const wire::Attach& request) {
   cgroup_.limit_processes(processes_);
   layer_.complete(request.provision);
   // A place to mount it that writes nothing to the machine's own disk.
-  if (request.has_memory) ::mkdir((fs::path(platform_layer) / "memory").c_str(), 0755);
+  if (request.has_memory || request.expects_memory) ::mkdir((fs::path(platform_layer) / "memory").c_str(), 0755);
   auto disk = stage_machine_mounts(id_map_, root_, request.volumes);
   if (runs_containers_) stage_container_folders(root_);
   if (request.has_memory) {

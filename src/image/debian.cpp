@@ -13,14 +13,18 @@ namespace {
 
 // Raise one after changing its steps, and stores build it again. A machine keeps the image that it was made with.
 constexpr int image_recipe = 2;
-constexpr int kernel_recipe = 3;
+constexpr int kernel_recipe = 4;
 
 /// In the order in which init loads them.
 const std::vector<std::string> modules{
     "virtio_mmio",    "virtio_blk",     "libcrc32c",    "erofs",  "overlay",       "nfnetlink", "nf_tables",
-    "nf_defrag_ipv4", "nf_defrag_ipv6", "nf_conntrack", "nf_nat", "nft_chain_nat", "nft_redir"};
+    "nf_defrag_ipv4", "nf_defrag_ipv6", "nf_conntrack", "nf_nat", "nft_chain_nat", "nft_redir", "virtio_balloon"};
 
-/// Loaded after those, and only for an image that runs containers.
+/// Loaded after those, and only under Firecracker.
+const std::vector<std::string> vsock_modules{"vsock", "vmw_vsock_virtio_transport_common",
+                                             "vmw_vsock_virtio_transport"};
+
+/// Loaded last, and only for an image that runs containers.
 const std::vector<std::string> container_modules{
     "llc",          "stp",          "bridge",        "br_netfilter", "veth",        "nf_conntrack_netlink",
     "nft_fib",      "nft_fib_ipv4", "x_tables",      "nft_compat",   "xt_addrtype", "xt_comment",
@@ -179,7 +183,9 @@ Kernel build_kernel(const ImageStore& store) {
   };
   read_tar(
       Fd::open(tar, O_RDONLY).get(),
-      [&](const fs::path& path) { return is_kernel(path) || is_in(modules, path) || is_in(container_modules, path); },
+      [&](const fs::path& path) {
+        return is_kernel(path) || is_in(modules, path) || is_in(vsock_modules, path) || is_in(container_modules, path);
+      },
       [&](const fs::path& path, const std::string& bytes) {
         if (!is_kernel(path)) {
           // Those that most machines never load stay compressed, so that they touch little of a template's RAM.
@@ -191,8 +197,9 @@ Kernel build_kernel(const ImageStore& store) {
         write_file(scratch.path() / "vmlinux", unpack_vmlinux(bytes));
       });
 
-  write_file(scratch.path() / "modules",
-             pack_modules("modules", modules, found) + pack_modules("container-modules", container_modules, found));
+  write_file(scratch.path() / "modules", pack_modules("modules", modules, found) +
+                                             pack_modules("vsock-modules", vsock_modules, found) +
+                                             pack_modules("container-modules", container_modules, found));
   kernel.vmlinux = store.add(scratch.path() / "vmlinux");
   kernel.modules = store.add(scratch.path() / "modules");
   return kernel;

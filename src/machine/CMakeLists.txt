@@ -1,10 +1,14 @@
 roost_folder(machine
   SOURCES
     backend/container/container.cpp backend/container/loop_device.cpp backend/container/oci_config.cpp
+    backend/firecracker/driver.cpp backend/firecracker/firecracker.cpp backend/firecracker/jail.cpp
     backend/qemu/command_line.cpp backend/qemu/qemu.cpp backend/qemu/qmp.cpp backend/qemu/sandbox.cpp
-    backend/supervisor.cpp
+    backend/supervisor.cpp backend/vmm.cpp
     backends.cpp capacity.cpp checkpoints.cpp command.cpp disk.cpp guest.cpp hooks.cpp housekeeper.cpp launcher.cpp
-    machine.cpp machine_copies.cpp machine_faults.cpp machines.cpp record.cpp seal.cpp spec.cpp startup.cpp transfer.cpp
-  USES image wire
+    machine.cpp machine_copies.cpp machine_faults.cpp machines.cpp record.cpp seal.cpp spares.cpp spec.cpp startup.cpp
+    transfer.cpp trim.cpp wake.cpp
+  USES http image wire
   LINKS ${SECCOMP}
-  TESTS backend/container/oci_config_test.cpp backend/qemu/command_line_test.cpp seal_test.cpp)
+  TESTS
+    backend/container/oci_config_test.cpp backend/firecracker/driver_test.cpp backend/qemu/command_line_test.cpp
+    seal_test.cpp)

@@ -18,29 +18,46 @@ struct KvmVerdict {
 };
 BOOST_DESCRIBE_STRUCT(KvmVerdict, (), (works, reason))
 
-/// KVM works if a real kernel boots on it within a few seconds: /dev/kvm can open, and still be useless. The answer is
+struct KvmSupport {
+  KvmVerdict qemu;
+  std::optional<KvmVerdict> firecracker;  ///< If it is installed, and machines are not containers.
+
+  bool has_firecracker() const { return firecracker && firecracker->works; }
+  bool works() const { return qemu.works || has_firecracker(); }
+};
+
+/// KVM works if a real kernel boots on it within `patience`: /dev/kvm can open, and still be useless. The answer is
 /// kept until the host restarts.
-Task<KvmVerdict> probe_kvm(const image::ImageStore& images, const image::ImageStore& cache);
+Task<KvmSupport> probe_kvm(BackendChoice choice, Duration patience, const image::ImageStore& images,
+                           const image::ImageStore& cache);
 
 /// The isolation that new machines get, and why.
 struct IsolationReport : BackendInfo {
   std::string reason;
+  std::vector<std::string> install;  ///< Shell commands that would give this host a better one.
 };
-BOOST_DESCRIBE_STRUCT(IsolationReport, (BackendInfo), (reason))
+BOOST_DESCRIBE_STRUCT(IsolationReport, (BackendInfo), (reason, install))
 
-/// Every backend, since a machine keeps the one that it was made with.
+/// Throws if what was asked for cannot run here.
+IsolationReport choose_backend(BackendChoice choice, const KvmSupport& kvm);
+
+/// Every backend, since a machine keeps its own for as long as it has processes.
 class Backends {
  public:
-  /// Throws if the chosen one cannot run here.
-  Backends(BackendChoice choice, const KvmVerdict& kvm, const image::ImageStore& images,
+  Backends(BackendChoice choice, const KvmSupport& kvm, const image::ImageStore& images,
            const image::ImageStore& cache);
 
   Backend& named(const std::string& name) const;
   const IsolationReport& chosen() const { return chosen_; }
 
+  /// Where a stopped machine starts that last ran on `name`. A VM's disk moves to the VMM that is chosen now, unless
+  /// the start is from a checkpoint, whose processes only their own can take up. A container's never moves.
+  std::string for_start(const std::string& name, bool from_checkpoint) const;
+
  private:
   std::map<std::string, std::unique_ptr<Backend>> backends_;
   IsolationReport chosen_;
+  bool has_firecracker_;
 };
 
 }  // namespace roost::machine

@@ -67,6 +67,12 @@ void Capacity::require_room(const Spec& spec) const {
   require_spare_disk(disk_to_pause(spec.ram, {}));
 }
 
+bool Capacity::has_room_for(Bytes ram, int count) const {
+  const Bytes total{ram.count * count};
+  return ram_in_use() + total <= ram_limit_ && !is_ram_short() &&
+         spare_disk() >= disk_to_pause(total, {}) + disk_margin;
+}
+
 void Capacity::require_disk(const Machine& machine) const {
   require_spare_disk(machine.may_write() ? Bytes{} : disk_to_pause(machine));
 }

@@ -37,6 +37,9 @@ class Capacity {
   /// Throws unless a machine like this could ever run, and the disk has room for it now.
   void require_room(const Spec& spec) const;
 
+  /// Whether `count` more of that size could be awake, with no machine put to sleep for them.
+  bool has_room_for(Bytes ram, int count) const;
+
   /// Throws `no_space` unless the disk has room for it to be awake.
   void require_disk(const Machine& machine) const;
 

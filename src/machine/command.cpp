@@ -132,6 +132,7 @@ Task<Output> Command::read() {
   }
   if (!output_) co_await persist(attempt, need_);
   if (!record) fail(ErrorKind::protocol, "the machine ended a command's output without its exit");
+  machine_->note_output(made_at_);
   co_return interpret(std::move(*record));
 }
 

@@ -69,6 +69,7 @@ class Command {
   Hold hold_;
   CommandId id_;
   BootId boot_;
+  Clock::time_point made_at_ = Clock::now();
   std::shared_ptr<Guest> guest_;
   std::shared_ptr<ByteStream> output_;
   std::int64_t offset_ = 0;

@@ -35,6 +35,8 @@ class Guest {
   /// The next stream that the guest opened. Only so many can be open at once, whether or not they are taken.
   Task<std::unique_ptr<ByteStream>> accept();
 
+  Clock::time_point greeted_at() const { return greeted_at_; }
+
   /// Why the connection ended, once it has.
   const std::optional<Error>& failure() const { return failure_; }
   Task<> until_closed();
@@ -51,6 +53,7 @@ class Guest {
                  }};
   std::deque<std::unique_ptr<ByteStream>> opened_;
   Condition has_opened_;
+  Clock::time_point greeted_at_ = Clock::now();
   std::optional<Error> failure_;
   Condition closed_;
   Scope pump_;

@@ -33,11 +33,17 @@ struct Hooks {
   std::function<void(store::Transaction&, const Record&)> on_state;
   std::function<void(store::Transaction&, const Record&, wire::Limit)> on_limit;
 
+  /// Once a wake is followed by a command's first output.
+  std::function<void(store::Transaction&, const Record&)> on_first_byte;
+
   std::function<wire::Provision()> provision;
   std::function<Environment(const Origin&)> environment;
 
   /// Before a start: sees that `disk` is the machine's memory disk, or that there is none.
   std::function<Task<>(Record, fs::path disk)> prepare_memory;
+
+  /// Of each disk that it makes.
+  Bytes memory_disk_size;
 
   /// In its place, if the disk has come from a checkpoint. False if it must not be used.
   std::function<Task<bool>(Record, Checkpoint)> adopt_memory;

@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "machine/capacity.hpp"
+#include "machine/trim.hpp"
 
 namespace roost::machine {
 namespace {
@@ -17,11 +18,18 @@ std::string explain(SleepCause cause) {
   return {};
 }
 
+Task<> tell_first_byte(const Services& services, Record record) {
+  try {
+    co_await services.database.write([&](store::Transaction& sql) { services.hooks.on_first_byte(sql, record); });
+  } catch (const Error& error) {
+    log::warn("machine {}: {}", record.id, error.what());
+  }
+}
+
 }  // namespace
 
-Machine::Machine(Services& services, Backend& backend, Record record)
+Machine::Machine(Services& services, Record record)
     : services_(services),
-      backend_(backend),
       record_(std::move(record)),
       files_{services.folder / record_.id.str()},
       recovered_(record_.epoch == 0),
@@ -29,8 +37,8 @@ Machine::Machine(Services& services, Backend& backend, Record record)
       last_end_(record_.state == State::stopped ? record_.reason : "it was restarted") {}
 
 MachineInfo Machine::info() const {
-  MachineInfo info{record_.spec,        backend_.info(),    record_.id,         record_.state,     record_.reason,
-                   record_.base.sha256, record_.created_at, record_.changed_at, record_.expires_at};
+  MachineInfo info{record_.spec,        backend().info(),   record_.id,         record_.state,      record_.reason,
+                   record_.base.sha256, record_.created_at, record_.changed_at, record_.expires_at, record_.wake};
   if (record_.state == State::running) info.isolation = record_.isolation.value_or(info.isolation);
   info.processes = record_.spec.process_limit();
   return info;
@@ -75,14 +83,28 @@ Task<Access> Machine::use(Patience patience) {
   if (needs_source() && record_.state != State::removed) source = co_await services_.hooks.find_source(record_);
 
   const auto deadline = patience == Patience::some ? services_.capacity.deadline() : Clock::now();
+  const WakeTimer timer;
   auto turn = co_await transitions_.lock();
   co_await uncancellable(notice_loss());
   if (source && needs_source()) co_await uncancellable(choose_source(*source));
-  co_await wake(deadline);
+  co_await wake(deadline, timer);
   const Access access{std::move(held), guest_, record_.boot.value()};
   turn.reset();
   while (starting_up_ > 0) co_await changed_.wait();
   co_return access;
+}
+
+Task<> Machine::anticipate() {
+  const bool was_running = record_.state == State::running;
+  const auto access = co_await use();
+  if (!was_running) services_.background.spawn(warm_up(access.guest));
+}
+
+void Machine::note_output(Clock::time_point since) {
+  if (!record_.wake || record_.wake->first_byte) return;
+  record_.wake->first_byte = in_milliseconds(Clock::now() - std::max(since, woken_at_));
+  services_.metrics.add_first_byte(*record_.wake);
+  services_.background.spawn(tell_first_byte(services_, record_));
 }
 
 Task<Access> Machine::rejoin(BootId boot, Need need) {
@@ -94,7 +116,7 @@ Task<Access> Machine::rejoin(BootId boot, Need need) {
     if (record_.boot != boot) fail(ErrorKind::gone, "the machine stopped: {}", last_end_);
     if (guest_) co_return Access{std::move(held), guest_, boot};
     try {
-      if (!paused_on_request_ && !may_sleep()) co_await wake(Clock::now());
+      if (!paused_on_request_ && !may_sleep()) co_await wake(Clock::now(), WakeTimer());
     } catch (const Error& error) {
       if (!is_lack_of_room(error) && record_.boot == boot) throw;
     }
@@ -113,28 +135,34 @@ void Machine::allow_wake() {
   changed_.notify();
 }
 
-Task<> Machine::wake(Clock::time_point deadline) {
+Task<> Machine::wake(Clock::time_point deadline, WakeTimer timer) {
   if (record_.state == State::removed) fail(ErrorKind::gone, "machine {} was removed: {}", record_.id, record_.reason);
   if (record_.state == State::running) co_return;
 
   co_await services_.capacity.admit(*this, deadline);
+  timer.lap(&Wake::queue);
+  services_.spares.make_way();
   waking_ = true;
   const auto resume_or_start = [&]() -> Task<> {
-    if (record_.state == State::paused) co_await resume();
-    if (record_.state == State::stopped) co_await start();
+    if (record_.state == State::paused) co_await resume(timer);
+    if (record_.state == State::stopped) co_await start(timer);
   };
   const std::shared_ptr<void> on_exit(nullptr, [this](void* /*nothing*/) { waking_ = false; });
   co_await uncancellable(resume_or_start());
 }
 
 /// Leaves the machine running, or else stopped: the disk is whole without the snapshot.
-Task<> Machine::resume() {
+Task<> Machine::resume(WakeTimer& timer) {
+  timer.wake.from = WakeSource::paused;
   auto flaw = co_await snapshot_flaw();
   try {
     if (!flaw) {
       if (has_snapshots()) co_await offload([&] { break_seal(files_); });
       crash_point("wake.unsealed");
-      co_await run_with(co_await services_.launcher.resume(backend_, files_, record_), record_);
+      const auto guest = co_await services_.launcher.resume(backend(), files_, record_, timer);
+      auto next = record_;
+      next.wake = timer.wake;
+      co_await run_with(guest, next);
       co_return;
     }
   } catch (const Error& error) {
@@ -143,11 +171,21 @@ Task<> Machine::resume() {
   co_await end("its paused processes were lost, because " + *flaw);
 }
 
-Task<> Machine::start() {
+/// It is recorded before anything runs, so that a later server knows what to look for.
+Task<> Machine::choose_backend() {
+  auto next = record_;
+  next.backend = services_.backends.for_start(record_.backend, record_.source.has_value());
+  if (next.backend == record_.backend) co_return;
+  co_await save(next, false);
+  record_ = std::move(next);
+}
+
+Task<> Machine::start(WakeTimer& timer) {
+  co_await choose_backend();
   auto next = record_;
   next.boot = BootId::generate();
-  next.platform = co_await backend_.fingerprint();
-  next.isolation = backend_.info().isolation;
+  next.platform = co_await backend().fingerprint();
+  next.isolation = backend().info().isolation;
   next.reason = "it was started";
   next.ancestors.clear();
   next.volumes.clear();
@@ -156,13 +194,16 @@ Task<> Machine::start() {
   }
   std::optional<Error> failure;
   try {
+    timer.wake.from = next.source           ? WakeSource::checkpoint
+                      : next.generation > 0 ? WakeSource::stopped
+                                            : WakeSource::blank;
+    services_.spares.expect_more_like(next);
+    const auto spare = next.generation == 0 ? co_await services_.spares.take(next) : nullptr;
     std::shared_ptr<Guest> guest;
-    if (next.source) guest = co_await start_from_source(next);
+    if (next.source) guest = co_await start_from_source(next, timer);
     const bool is_afresh = !guest;
-    if (is_afresh) {
-      co_await services_.hooks.prepare_memory(next, files_.memory());
-      guest = co_await services_.launcher.start(backend_, files_, next, services_.hooks.provision());
-    }
+    if (is_afresh) guest = co_await start_from_disk(next, spare, timer);
+    next.wake = timer.wake;
     crash_point("start.launched");
     const bool had_source = std::exchange(next.source, std::nullopt).has_value();
     co_await run_with(guest, next);
@@ -175,10 +216,18 @@ Task<> Machine::start() {
   } catch (const Error& error) {
     failure = error;
   }
-  co_await backend_.destroy(files_);
+  co_await backend().destroy(files_);
   co_await offload([&] { discard_snapshot(files_); });
   fail(failure->kind() == ErrorKind::no_space ? ErrorKind::no_space : ErrorKind::unavailable,
        "machine {} could not start: {}", record_.id, failure->what());
+}
+
+Task<std::shared_ptr<Guest>> Machine::start_from_disk(Record& next, std::shared_ptr<Guest> spare, WakeTimer& timer) {
+  co_await services_.hooks.prepare_memory(next, files_.memory());
+  if (!spare) co_return co_await services_.launcher.start(backend(), files_, next, services_.hooks.provision(), timer);
+  timer.wake.from = WakeSource::spare;
+  co_await Launcher::claim(*spare, files_, next, timer);
+  co_return spare;
 }
 
 Task<> Machine::run_with(std::shared_ptr<Guest> guest, Record next) {
@@ -187,7 +236,10 @@ Task<> Machine::run_with(std::shared_ptr<Guest> guest, Record next) {
     next.state = State::running;
     next.changed_at = now();
     ++next.generation;
+    woken_at_ = Clock::now();
     co_await save(next, true);
+    if (next.wake) services_.metrics.add(*next.wake);
+    services_.spares.make_way();
   }
   record_ = std::move(next);
   guest_ = guest;
@@ -204,8 +256,9 @@ SealTerms Machine::seal_terms(std::string platform) const {
 }
 
 Task<std::optional<std::string>> Machine::snapshot_flaw() {
-  if (!has_snapshots()) co_return backend_.is_alive(files_) ? std::nullopt : std::optional("the container is gone");
-  const auto terms = seal_terms(co_await backend_.fingerprint());
+  if (!has_snapshots()) co_return backend().is_alive(files_) ? std::nullopt : std::optional("the container is gone");
+  const bool fits = co_await backend().can_restore(record_.platform);
+  const auto terms = seal_terms(fits ? record_.platform : "");
   const auto flaw = co_await offload([&] { return check_seal(files_, terms); });
   co_return flaw ? std::optional("the snapshot is unusable: " + *flaw) : std::nullopt;
 }
@@ -217,6 +270,9 @@ Task<> Machine::sleep(SleepCause cause) {
   if (cause != SleepCause::host_ram && cause != SleepCause::host_disk) {
     const auto used = last_used_;
     co_await services_.hooks.before_sleep(shared_from_this());
+    if (const auto running = link(); running && backend().runs_in_ram_file() && cause != SleepCause::server_down) {
+      co_await trim_ram(running->guest, files_, cause == SleepCause::idle);
+    }
     if (cause == SleepCause::idle && last_used_ != used) co_return;
   }
   const auto turn = co_await transitions_.lock();
@@ -249,7 +305,7 @@ Task<> Machine::pause(std::string reason) {
     co_await services_.hooks.at_rest(record_, *guest_);
     if (has_snapshots()) {
       const auto terms = seal_terms(record_.platform);
-      co_await backend_.save(files_);
+      co_await backend().save(files_);
       crash_point("pause.saved");
       co_await offload([&] { write_seal(files_, terms); });
       crash_point("pause.sealed");
@@ -297,7 +353,7 @@ Task<> Machine::shut_down(std::string reason) {
 /// Whatever state it is in, only the disk remains.
 Task<> Machine::end(std::string reason) {
   co_await disconnect();
-  co_await backend_.destroy(files_);
+  co_await backend().destroy(files_);
   co_await offload([&] {
     discard_snapshot(files_);
     for (const auto& disk : {files_.disk(), files_.memory()}) {
@@ -322,7 +378,7 @@ Task<> Machine::erase(std::string reason) {
   if (record_.state != State::removed) co_await record_rest(State::removed, std::move(reason));
   crash_point("remove.recorded");
   co_await disconnect();
-  co_await backend_.destroy(files_);
+  co_await backend().destroy(files_);
   co_await offload([&] { remove_tree(files_.folder); });
   co_await services_.database.write([&](store::Transaction& sql) {
     delete_record(sql, record_);

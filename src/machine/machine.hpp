@@ -6,6 +6,7 @@
 #include "machine/hooks.hpp"
 #include "machine/launcher.hpp"
 #include "machine/seal.hpp"
+#include "machine/spares.hpp"
 
 namespace roost::machine {
 
@@ -18,7 +19,10 @@ struct Services {
   store::Database& database;
   image::Volumes& volumes;
   Checkpoints& checkpoints;
+  const Backends& backends;
   const Launcher& launcher;
+  Spares& spares;
+  WakeMetrics& metrics;
   Capacity& capacity;
   const Hooks& hooks;
   Scope& background;
@@ -32,9 +36,10 @@ struct MachineInfo : Spec, BackendInfo {
   Time created_at;
   Time changed_at;
   std::optional<Time> expires_at;
+  std::optional<Wake> wake;  ///< Its last, if that was under this server.
 };
 BOOST_DESCRIBE_STRUCT(MachineInfo, (Spec, BackendInfo),
-                      (id, state, reason, image_digest, created_at, changed_at, expires_at))
+                      (id, state, reason, image_digest, created_at, changed_at, expires_at, wake))
 
 /// While one exists, its machine is not idle.
 using Hold = std::shared_ptr<const void>;
@@ -57,7 +62,7 @@ enum class Patience { none, some };
 /// One machine's lifecycle. Changes of state take turns, and each runs to its end even if its caller is cancelled.
 class Machine : public std::enable_shared_from_this<Machine> {
  public:
-  Machine(Services& services, Backend& backend, Record record);
+  Machine(Services& services, Record record);
 
   const Record& record() const { return record_; }
   const Files& files() const { return files_; }
@@ -72,6 +77,12 @@ class Machine : public std::enable_shared_from_this<Machine> {
 
   /// Wakes or starts it. Throws `busy` or `no_space` if the host has no room.
   Task<Access> use(Patience patience = Patience::some);
+
+  /// Wakes it for a use that is about to come.
+  Task<> anticipate();
+
+  /// A command that was started or taken up at `since` has printed something, or ended.
+  void note_output(Clock::time_point since);
 
   /// For work that was under way in `boot`. It waits while the host has no room, and while the machine is paused
   /// because someone asked for that or the need does not count. Throws `gone` once those processes no longer exist.
@@ -126,19 +137,22 @@ class Machine : public std::enable_shared_from_this<Machine> {
 
   Origin origin_in(const BootId& boot) const;
   bool is_held() const { return holds_ > 0 || (commands_ > 0 && !is_waiting_); }
-  bool has_snapshots() const { return backend_.info().capabilities.frees_ram_when_paused; }
+  Backend& backend() const { return services_.backends.named(record_.backend); }
+  bool has_snapshots() const { return backend().info().capabilities.frees_ram_when_paused; }
   SealTerms seal_terms(std::string platform) const;
   Task<std::optional<std::string>> snapshot_flaw();
 
   // Each of these needs the turn.
-  Task<> wake(Clock::time_point deadline);
-  Task<> resume();
-  Task<> start();
+  Task<> wake(Clock::time_point deadline, WakeTimer timer);
+  Task<> resume(WakeTimer& timer);
+  Task<> start(WakeTimer& timer);
+  Task<> choose_backend();
+  Task<std::shared_ptr<Guest>> start_from_disk(Record& next, std::shared_ptr<Guest> spare, WakeTimer& timer);
   Task<> run_with(std::shared_ptr<Guest> guest, Record next);
   Task<> copy_into(Checkpoint& checkpoint, Files target);
   Task<> copy_running(Files target, Task<> copy_files);
   Task<> choose_source(const Checkpoint& checkpoint);
-  Task<std::shared_ptr<Guest>> start_from_source(Record& next);
+  Task<std::shared_ptr<Guest>> start_from_source(Record& next, WakeTimer& timer);
   Task<> lay_out(Files source, bool moves, bool with_processes);
   Task<> pause(std::string reason);
   Task<> shut_down(std::string reason);
@@ -155,7 +169,6 @@ class Machine : public std::enable_shared_from_this<Machine> {
   Task<> relay_limits(Guest& guest);
 
   Services& services_;
-  Backend& backend_;
   Record record_;
   Files files_;
   std::shared_ptr<Guest> guest_;
@@ -175,6 +188,7 @@ class Machine : public std::enable_shared_from_this<Machine> {
   bool is_waiting_ = false;
   bool busy_ = false;
   Clock::time_point last_used_ = Clock::now();
+  Clock::time_point woken_at_;
   std::optional<LoadSample> load_;
 };
 

@@ -9,8 +9,7 @@ namespace {
 
 constexpr std::size_t most_ancestors = 100;
 
-void require_room(const Capacity& capacity, const std::vector<fs::path>& files) {
-  Bytes size;
+void require_room(const Capacity& capacity, const std::vector<fs::path>& files, Bytes size = {}) {
   for (const auto& file : files) size += allocated_size(file);
   if (const auto spare = capacity.spare_disk(); size > spare) {
     fail(ErrorKind::no_space,
@@ -27,8 +26,8 @@ std::vector<fs::path> files_to_copy(const Files& files, bool with_processes) {
 }
 
 /// Why a machine cannot take up a checkpoint's processes, if it cannot.
-std::optional<std::string> misfit(const Checkpoint& checkpoint, const Processes& processes, const Record& machine) {
-  if (processes.platform != machine.platform) return "the VMM, CPU or kernel has changed";
+std::optional<std::string> misfit(const Checkpoint& checkpoint, bool fits_backend, const Record& machine) {
+  if (!fits_backend) return "the VMM, CPU or kernel has changed";
   const auto& mounted = checkpoint.spec.volumes;
   if (std::ranges::mismatch(mounted, machine.spec.volumes).in1 != mounted.end()) return "its volumes are others";
   return std::nullopt;
@@ -38,6 +37,7 @@ std::optional<std::string> misfit(const Checkpoint& checkpoint, const Processes&
 
 Task<Checkpoint> Machine::checkpoint(std::string holder, std::string name) {
   if (record_.generation == 0 || record_.source) co_await use();
+  while (starting_up_ > 0 && backend().info().capabilities.checkpoint_resets_connections) co_await changed_.wait();
   co_await services_.hooks.before_sleep(shared_from_this());
   const auto turn = co_await transitions_.lock();
   co_await uncancellable(notice_loss());
@@ -68,14 +68,15 @@ Task<> Machine::copy_into(Checkpoint& checkpoint, Files target) {
 
   auto files = files_to_copy(files_, with_processes);
   if (with_processes && !is_running) files.push_back(files_.device_state());
-  require_room(services_.capacity, files);
+  const bool ram_may_grow = with_processes && is_running && !backend().runs_in_ram_file();
+  require_room(services_.capacity, files, ram_may_grow ? record_.spec.ram - allocated_size(files_.ram()) : Bytes{});
   auto copy_files = offload([&] {
     for (const auto& file : files) copy_sparse(file, target.folder / file.filename());
   });
   co_await (is_running ? copy_running(target, std::move(copy_files)) : std::move(copy_files));
 }
 
-/// The machine keeps its channel, and so its connections.
+/// The machine keeps its channel, and so its connections, if the backend can.
 Task<> Machine::copy_running(Files target, Task<> copy_files) {
   const auto guest = guest_;
   const auto copy = [&]() -> Task<> {
@@ -85,13 +86,18 @@ Task<> Machine::copy_running(Files target, Task<> copy_files) {
     if (marked.pausing) co_await save(marked, false);
     co_await within(sync_patience, "writing its disk", guest->call(wire::Quiesce{}));
     crash_point("checkpoint.quiesced");
-    co_await (has_snapshots() ? backend_.hold_still(files_, target.device_state(), std::move(copy_files))
+    co_await (has_snapshots() ? backend().hold_still(files_, target.device_state(), std::move(copy_files))
                               : std::move(copy_files));
   };
   const auto go_on = [&]() -> Task<> {
     std::string failure;
     try {
-      co_await within(sync_patience, "thawing it", guest->resume());
+      if (backend().info().capabilities.checkpoint_resets_connections) {
+        co_await disconnect();
+        co_await run_with(co_await reach(backend(), files_, record_.boot.value(), sync_patience), record_);
+      } else {
+        co_await within(sync_patience, "thawing it", guest->resume());
+      }
       if (has_snapshots()) co_await save(record_, false);
       co_return;
     } catch (const Error& error) {
@@ -129,6 +135,7 @@ Task<> Machine::choose_source(const Checkpoint& checkpoint) {
   auto next = record_;
   next.source = checkpoint.id;
   next.base = checkpoint.base;
+  if (checkpoint.processes && has_snapshots()) next.backend = checkpoint.backend;
   next.spec.image = checkpoint.spec.image;
   next.spec.disk = checkpoint.spec.disk;
   co_await services_.database.write([&](store::Transaction& sql) {
@@ -140,7 +147,7 @@ Task<> Machine::choose_source(const Checkpoint& checkpoint) {
 }
 
 /// Puts the checkpoint's disk in place. Gives a guest only if its processes could be taken up too.
-Task<std::shared_ptr<Guest>> Machine::start_from_source(Record& next) {
+Task<std::shared_ptr<Guest>> Machine::start_from_source(Record& next, WakeTimer& timer) {
   const auto checkpoint = co_await services_.checkpoints.find(next.source.value());
   if (!checkpoint) fail(ErrorKind::gone, "the checkpoint that it was to start from is gone");
   const bool moves = checkpoint->holder == for_one_start;
@@ -153,7 +160,8 @@ Task<std::shared_ptr<Guest>> Machine::start_from_source(Record& next) {
   }
 
   const auto& processes = checkpoint->processes;
-  auto flaw = processes ? misfit(*checkpoint, *processes, next) : std::nullopt;
+  std::optional<std::string> flaw;
+  if (processes) flaw = misfit(*checkpoint, co_await backend().can_restore(processes->platform), next);
   co_await lay_out(source, moves, processes && !flaw);
   if (!processes) co_return nullptr;
   if (!flaw && processes->has_memory && !co_await services_.hooks.adopt_memory(next, *checkpoint)) {
@@ -164,10 +172,11 @@ Task<std::shared_ptr<Guest>> Machine::start_from_source(Record& next) {
     if (!flaw) {
       auto revived = next;
       revived.ancestors = processes->boots;
+      revived.platform = processes->platform;
       std::ranges::copy(processes->volumes, revived.volumes.begin());
       if (!processes->has_memory) co_await services_.hooks.prepare_memory(revived, files_.memory());
-      auto guest = co_await services_.launcher.revive(backend_, files_, revived, moves ? files_ : source,
-                                                      processes->boots.back().boot, services_.hooks.provision());
+      auto guest = co_await services_.launcher.revive(backend(), files_, revived, moves ? files_ : source,
+                                                      processes->boots.back().boot, services_.hooks.provision(), timer);
       next = std::move(revived);
       co_return guest;
     }
@@ -177,7 +186,7 @@ Task<std::shared_ptr<Guest>> Machine::start_from_source(Record& next) {
   } catch (const fs::filesystem_error& error) {
     flaw = error.what();
   }
-  co_await backend_.destroy(files_);
+  co_await backend().destroy(files_);
   next.reason += ", without the processes, because " + *flaw;
   co_return nullptr;
 }

@@ -34,23 +34,33 @@ Task<> Machine::reconcile() {
   if (record_.state == State::removed) co_return co_await erase(record_.reason);
   if (record_.state == State::stopped) {
     // A start that was interrupted.
-    co_await backend_.destroy(files_);
-    co_return co_await offload([&] { discard_snapshot(files_); });
+    co_await backend().destroy(files_);
+    co_return co_await offload([&] {
+      discard_snapshot(files_);
+      for (const auto& left : {files_.memory_slot(), files_.spare_mark()}) fs::remove(left);
+    });
   }
 
-  const bool alive = backend_.is_alive(files_);
+  const bool alive = backend().is_alive(files_);
   if (record_.state == State::running && alive && !record_.pausing) {
     std::string failure;
     try {
-      co_return co_await run_with(co_await reach(backend_, files_, record_.boot.value(), 60s), record_);
+      co_return co_await run_with(co_await reach(backend(), files_, record_.boot.value(), 60s), record_);
     } catch (const Error& error) {
       failure = error.what();
     }
     co_return co_await end("the restarted server could not adopt it: " + failure);
   }
 
-  if (has_snapshots()) co_await backend_.destroy(files_);
-  const auto flaw = co_await snapshot_flaw();
+  if (has_snapshots()) co_await backend().destroy(files_);
+  std::optional<std::string> flaw;
+  try {
+    flaw = co_await snapshot_flaw();
+  } catch (const Error& error) {
+    // Its VMM is not installed. A paused machine can wait for that, or be stopped and start on another.
+    if (error.kind() != ErrorKind::unavailable) throw;
+    if (record_.state != State::paused) flaw = error.what();
+  }
   if (record_.state == State::paused) {
     if (flaw) co_await end("its paused processes were lost, because " + *flaw);
   } else if (has_snapshots() && !flaw) {

@@ -34,40 +34,51 @@ Task<> Machines::open() {
   for (auto& record : co_await parts_.database.write(claim_records)) add(std::move(record));
   for (const auto& [id, machine] : machines_) background_.spawn(recover(machine));
   housekeeping_.spawn(housekeeper_.run());
+
+  co_await spares_.remove_leftovers([this](const MachineId& id) { return machines_.contains(id); });
+  if (const auto image = parts_.images.find_image(Spec().image)) {
+    spares_.expect_more_like({.backend = backend(), .base = image->root});
+  }
+  housekeeping_.spawn(spares_.run());
 }
 
 void Machines::add(Record record) {
   const auto id = record.id;
-  auto& backend = parts_.backends.named(record.backend);
-  machines_.emplace(id, std::make_shared<Machine>(services_, backend, std::move(record)));
+  parts_.backends.named(record.backend);
+  machines_.emplace(id, std::make_shared<Machine>(services_, std::move(record)));
 }
 
-Task<Record> Machines::prepare(UserId owner, Spec spec) {
+Task<Record> Machines::prepare(UserId owner, Spec spec, Spare spare) {
   spec.validate();
   const auto image = parts_.images.find_image(spec.image);
   if (!image)
     fail(ErrorKind::invalid, "there is no image '{}'; `roost image ls` lists them, and `roost image build` makes one",
          spec.image);
-  co_return co_await prepare(std::move(owner), std::move(spec), *image);
+  co_return co_await prepare(std::move(owner), std::move(spec), *image, spare);
 }
 
-Task<Record> Machines::prepare(UserId owner, Spec spec, image::Image image) {
-  co_await parts_.volumes.resolve(owner, spec.volumes);
-  auto record = new_record(owner, spec, image.root);
-  record.outfit = {image.config};
-  if (!image.config.start || spec.cold) co_return record;
-  for (const auto& kept : co_await checkpoints_.held_by(owner, key_of(image))) {
-    const auto shape = [](const Spec& one) { return std::tuple(one.cpus, one.ram, one.disk); };
-    if (kept.backend == record.backend && shape(kept.spec) == shape(spec)) record.source = kept.id;
+Task<Record> Machines::prepare(UserId owner, Spec spec, image::Image image, Spare spare) {
+  Record wanted{.backend = backend(), .spec = spec, .base = image.root};
+  for (const auto& volume : co_await parts_.volumes.resolve(owner, spec.volumes))
+    wanted.volumes.push_back(volume.digest);
+  if (image.config.start && !spec.cold) {
+    for (const auto& kept : co_await checkpoints_.held_by(owner, key_of(image))) {
+      const auto shape = [](const Spec& one) { return std::tuple(one.cpus, one.ram, one.disk); };
+      if (kept.backend == wanted.backend && shape(kept.spec) == shape(spec)) wanted.source = kept.id;
+    }
   }
+  auto record = new_record(owner, spec, image.root, spare == Spare::wanted ? spares_.promise(wanted) : std::nullopt);
+  record.outfit = {image.config};
+  record.source = wanted.source;
   co_return record;
 }
 
-Record Machines::new_record(const UserId& owner, const Spec& spec, const image::Digest& base) const {
+Record Machines::new_record(const UserId& owner, const Spec& spec, const image::Digest& base,
+                            const std::optional<MachineId>& id) const {
   spec.validate();
   capacity_.require_room(spec);
   const auto time = now();
-  Record record{MachineId::generate(), owner, backend(), spec, base, time};
+  Record record{id.value_or(MachineId::generate()), owner, backend(), spec, base, time};
   record.changed_at = time;
   if (spec.disposable) record.expires_at = time + spec.lifetime.value_or(policy_.lifetime);
   image::Pins(parts_.images, parts_.folder).claim(base, record.id.str());
@@ -89,6 +100,7 @@ Task<Record> Machines::prepare_fork(std::shared_ptr<Machine> parent, std::option
   }
   record.source = source->id;
   record.base = source->base;
+  if (source->processes) record.backend = source->backend;
   co_return record;
 }
 
@@ -205,6 +217,15 @@ std::vector<MachineInfo> Machines::list(const UserId& owner) const {
     if (find(owner, id)) found.push_back(machine->info());
   }
   return found;
+}
+
+std::string Machines::metrics() const {
+  std::string text = "# HELP roost_machines How many machines are in each state.\n# TYPE roost_machines gauge\n";
+  for (const auto state : {State::running, State::paused, State::stopped}) {
+    const auto count = std::ranges::count(machines_, state, [](const auto& one) { return one.second->record().state; });
+    text += fmt::format("roost_machines{{state=\"{}\"}} {}\n", to_string(state), count);
+  }
+  return text + fmt::format("roost_machines{{state=\"spare\"}} {}\n", spares()) + metrics_.expose();
 }
 
 Task<> Machines::close(Farewell farewell) {

@@ -36,13 +36,16 @@ class Machines {
   /// The digests of the images and volumes that machines and checkpoints need.
   Task<std::set<std::string>> needed_blobs();
 
+  /// A spare is wasted on a record that is only a check, or whose machine will start from a project's disk.
+  enum class Spare { wanted, unwanted };
+
   /// For a caller that makes a machine in a transaction of its own: the record is checked first, and then inserted. The
   /// machine is stopped, and has no files until it starts.
-  Task<Record> prepare(UserId owner, Spec spec);
+  Task<Record> prepare(UserId owner, Spec spec, Spare spare = Spare::wanted);
   void insert(store::Transaction& sql, const Record& record);
 
   /// Like prepare(), from an image that need not have a name.
-  Task<Record> prepare(UserId owner, Spec spec, image::Image image);
+  Task<Record> prepare(UserId owner, Spec spec, image::Image image, Spare spare = Spare::wanted);
 
   /// Like prepare(), for a fork of the machine as it is now, or of one of its checkpoints.
   Task<Record> prepare_fork(std::shared_ptr<Machine> parent, std::optional<CheckpointId> checkpoint);
@@ -69,13 +72,18 @@ class Machines {
   /// The one that new machines run on.
   std::string backend() const { return parts_.backends.chosen().backend; }
   const Capacity& capacity() const { return capacity_; }
+  int spares() const { return spares_.ready(); }
+
+  /// In Prometheus's text format.
+  std::string metrics() const;
 
   enum class Farewell { put_to_sleep, leave_running };
   Task<> close(Farewell farewell);
 
  private:
   void add(Record record);
-  Record new_record(const UserId& owner, const Spec& spec, const image::Digest& base) const;
+  Record new_record(const UserId& owner, const Spec& spec, const image::Digest& base,
+                    const std::optional<MachineId>& id = {}) const;
 
   Parts parts_;
   Policy policy_;
@@ -85,10 +93,12 @@ class Machines {
   Launcher launcher_{parts_.images, parts_.cache};
   Capacity capacity_{machines_, policy_, parts_.folder};
   Housekeeper housekeeper_{machines_, capacity_, policy_};
+  Spares spares_{{parts_.folder, parts_.backends, launcher_, capacity_, hooks_}, policy_.spares};
+  WakeMetrics metrics_;
   Scope housekeeping_;
   Scope background_;
-  Services services_{parts_.folder, parts_.database, parts_.volumes, checkpoints_,
-                     launcher_,     capacity_,       hooks_,         background_};
+  Services services_{parts_.folder, parts_.database, parts_.volumes, checkpoints_, parts_.backends, launcher_,
+                     spares_,       metrics_,        capacity_,      hooks_,       background_};
 };
 
 }  // namespace roost::machine

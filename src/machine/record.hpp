@@ -3,6 +3,7 @@
 #include "image/image_store.hpp"
 #include "machine/backend/backend.hpp"
 #include "machine/spec.hpp"
+#include "machine/wake.hpp"
 #include "store/database.hpp"
 
 namespace roost::machine {
@@ -49,6 +50,7 @@ struct Record {
   std::string platform;  ///< The backend's fingerprint.
   std::optional<Isolation> isolation;
   std::vector<Ancestor> ancestors;
+  std::optional<Wake> wake;  ///< Its last under this server. It is not stored.
 
   /// Raised by each server that takes the machine over. A write with an older one is refused.
   std::int64_t epoch = 0;

@@ -42,6 +42,8 @@ struct Policy {
   Bytes ram_limit;  ///< For all machines that are awake. 0 picks one from the host's RAM.
   Duration start_wait = 30s;
   Bytes disk_reserve = mebibytes(256);
+  int spares = 1;
+  Duration kvm_patience = 6s;
 };
 
 }  // namespace roost::machine

@@ -78,6 +78,10 @@ std::string commit_hook(const Author& author) {
       *author.session);
 }
 
+Bytes disk_size_for(Bytes quota) {
+  return std::max(gibibytes(4), Bytes{quota.count * 4});
+}
+
 Task<> make_seed(Vault& vault, fs::path source, machine::Spec spec, Author author, fs::path disk) {
   auto scratch = co_await offload([&] { return ScratchFolder(vault.scratch_folder()); });
   const auto pattern = scratch.path() / "template";
@@ -93,7 +97,7 @@ Task<> make_seed(Vault& vault, fs::path source, machine::Spec spec, Author autho
     const auto work = std::move(scratch);
     finish_clone(contents / "clone", spec, author);
     const auto fresh = work.path() / "disk";
-    machine::format_disk(fresh, Bytes{std::max(gibibytes(4).count, vault.quota().count * 4)}, contents);
+    machine::format_disk(fresh, disk_size_for(vault.quota()), contents);
     sync_path(fresh);
     make_private_folders(disk.parent_path());
     fs::rename(fresh, disk);

@@ -161,7 +161,7 @@ Task<machine::Checkpoint> Projects::source_for(machine::Record machine) {
   const auto checkpoint = co_await services_.machines.checkpoints().find(*id);
   if (!checkpoint) fail(ErrorKind::unavailable, "{} has just run again; try once more", what);
   // The host mounts a container's disk, and must never mount one that a VM wrote.
-  if (checkpoint->backend != machine.backend)
+  if ((checkpoint->backend == "container") != (machine.backend == "container"))
     fail(ErrorKind::unavailable, "{} ran on another backend than this task's; start a new task", what);
   co_return *checkpoint;
 }

@@ -21,7 +21,7 @@ std::string try_sandbox() {
          "{}. Without root, bubblewrap needs user namespaces, which Ubuntu allows only by an AppArmor profile",
          error.what());
   }
-  return "bubblewrap can confine QEMU";
+  return "bubblewrap can confine a VMM";
 }
 
 std::string check_disk(const Home& home, const Settings& settings) {
@@ -53,7 +53,7 @@ Task<Checkup> check_host(Home home, image::Progress progress) {
   });
   run("tools",
       [] { return fmt::format("{}, {}", require_program("mke2fs").string(), require_program("mkfs.erofs").string()); });
-  const auto choice = machine::parse_backend(settings.backend.value_or("auto"));
+  const auto choice = settings.backend_choice();
   if (choice != machine::BackendChoice::container) run("sandbox", try_sandbox);
 
   const bool has_images = run("images", [&] {
@@ -64,7 +64,7 @@ Task<Checkup> check_host(Home home, image::Progress progress) {
   if (!has_images) co_return checkup;
 
   const auto cache = home.cache();
-  const auto kvm = co_await machine::probe_kvm(home.images(), cache);
+  const auto kvm = co_await machine::probe_kvm(choice, settings.kvm_patience, home.images(), cache);
   run("backend", [&] {
     checkup.isolation = machine::Backends(choice, kvm, home.images(), cache).chosen();
     return checkup.isolation->backend + " can run here";

@@ -18,6 +18,7 @@
 #include "http/tcp.hpp"
 #include "memory/forgetting.hpp"
 #include "memory/search/search.hpp"
+#include "memory/seed.hpp"
 #include "memory/timeline/timeline.hpp"
 #include "project/images/builds.hpp"
 #include "project/projects.hpp"
@@ -71,13 +72,13 @@ std::string url_of(http::Address address) {
 /// The one place where the parts meet. Each is given only those above it, but that sessions and agents need each other.
 class Server {
  public:
-  Server(const Home& home, const Settings& settings, const machine::KvmVerdict& kvm, const http::Listener& listener,
+  Server(const Home& home, const Settings& settings, const machine::KvmSupport& kvm, const http::Listener& listener,
          http::TlsServer* tls)
       : home_(home),
         tls_(tls),
         address_{url_of(listener.address), ::getpid()},
         cache_(home.cache()),
-        backends_(machine::parse_backend(settings.backend.value_or("auto")), kvm, home.images(), cache_),
+        backends_(settings.backend_choice(), kvm, home.images(), cache_),
         database_([&] {
           return settings.database ? store::open_postgres(*settings.database)
                                    : store::open_sqlite(home.database_file());
@@ -105,6 +106,7 @@ class Server {
         e2b_(sandboxes_, accounts_, home.images(), site_, settings),
         router_(accounts_, devices_, site_) {
     add_hooks();
+    hooks_.memory_disk_size = memory::disk_size_for(settings.memory_quota);
     add_routes();
   }
 
@@ -160,6 +162,7 @@ class Server {
       approvals_.withdraw(sql, machine.owner, [&](const auto& approval) { return approval.machine == machine.id; });
       gateway_.forget_machine(sql, machine);
     };
+    hooks_.on_first_byte = std::bind_front(session::tell_first_byte, std::ref(log_));
     hooks_.on_limit = std::bind_front(session::tell_limit, std::ref(log_));
     hooks_.provision = [this] {
       auto provision = gateway_.provision();
@@ -350,7 +353,8 @@ Task<> run_server(Home home, Settings settings, std::function<void(const api::Se
         "{} is not loopback, and this is plain HTTP: tokens cross the network in the clear unless a proxy adds TLS",
         to_string(listener.address));
   }
-  const auto kvm = co_await machine::probe_kvm(home.images(), home.cache());
+  const auto kvm =
+      co_await machine::probe_kvm(settings.backend_choice(), settings.kvm_patience, home.images(), home.cache());
   co_await Server(home, settings, kvm, listener, tls.get()).run(std::move(listener.socket), on_ready);
 }
 

@@ -5,7 +5,6 @@
 #include "base/file.hpp"
 #include "http/ip.hpp"
 #include "http/url.hpp"
-#include "machine/backends.hpp"
 #include "server/home.hpp"
 
 namespace roost::server {
@@ -22,13 +21,22 @@ std::string variable_for(std::string key) {
   return "ROOST_" + key;
 }
 
+std::int64_t parse_spares(const Json& value) {
+  const auto count =
+      parse_count(value.is_string() ? from_json<std::string>(value) : fmt::format("{}", value.as_double()));
+  if (!count || *count > 64) fail(ErrorKind::invalid, "spares must be a whole number from 0 to 64");
+  return *count;
+}
+
 /// Each value is checked where it comes in, so that the error can say where that was.
-void set(JsonObject& values, const std::string& key, const Json& value, const std::string& source) {
+void set(JsonObject& values, const std::string& key, Json value, const std::string& source) {
   try {
+    if (key == "spares") value = parse_spares(value);
     const auto alone = from_json<Settings>(JsonObject{{key, value}});
     if (alone.listen) http::parse_address(*alone.listen);
     if (alone.public_url) http::parse_base_url(*alone.public_url);
-    if (alone.pairing_time < 1s || alone.presence_time < 1s) fail(ErrorKind::invalid, "{} must be at least 1s", key);
+    if (alone.pairing_time < 1s || alone.presence_time < 1s || alone.kvm_patience < 1s)
+      fail(ErrorKind::invalid, "{} must be at least 1s", key);
     if (alone.github_poll < 50ms) fail(ErrorKind::invalid, "github_poll must be at least 50ms");
     if (alone.backend) machine::parse_backend(*alone.backend);
     if (alone.preview_ports) api::parse_preview_ports(*alone.preview_ports);

@@ -4,6 +4,7 @@
 
 #include "api/preview_settings.hpp"
 #include "base/fd.hpp"
+#include "machine/backends.hpp"
 #include "machine/spec.hpp"
 
 namespace roost::server {
@@ -35,12 +36,15 @@ struct Settings : machine::Policy, api::PreviewSettings {
   std::string s3_secret_key;
   std::optional<std::string> s3_role;
   std::optional<std::string> sts_endpoint;
+
+  machine::BackendChoice backend_choice() const { return machine::parse_backend(backend.value_or("auto")); }
 };
 BOOST_DESCRIBE_STRUCT(Settings, (),
                       (listen, public_url, tls_cert, tls_key, pairing_time, presence_time, backend, agent, idle_pause,
                        idle_stop, lifetime, ram_limit, start_wait, disk_reserve, output_quota, approval_hold, proxy,
                        extra_ca, dns_server, database, memory_quota, object_store, s3_endpoint, s3_region, s3_key_id,
-                       s3_secret_key, s3_role, github_poll, sts_endpoint, preview_ports, preview_domain, preview_awake))
+                       s3_secret_key, s3_role, github_poll, sts_endpoint, preview_ports, preview_domain, preview_awake,
+                       spares, kvm_patience))
 
 using Flags = std::map<std::string, std::string>;
 

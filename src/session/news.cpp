@@ -31,9 +31,15 @@ std::string late_answer(const approval::Approval& approval) {
 }  // namespace
 
 void tell_state(EventLog& log, Transaction& sql, const machine::Record& machine) {
-  const JsonObject fields{
+  JsonObject fields{
       {"state", to_string(machine.state)}, {"reason", to_json(machine.reason)}, {"machine", machine.id.str()}};
+  if (machine.state == machine::State::running) fields["wake"] = to_json(machine.wake);
   tell(log, sql, machine.id, {"machine.state", fields});
+}
+
+void tell_first_byte(EventLog& log, Transaction& sql, const machine::Record& machine) {
+  const JsonObject fields{{"machine", machine.id.str()}, {"wake", to_json(machine.wake)}};
+  tell(log, sql, machine.id, {"machine.answered", fields});
 }
 
 void tell_limit(EventLog& log, Transaction& sql, const machine::Record& machine, wire::Limit limit) {

@@ -324,7 +324,10 @@ Task<> Runner::deliver_files() {
 }
 
 Task<> Runner::replace_machine() {
-  const auto record = co_await services_.machines.prepare(turn_.session.owner, turn_.session.machine_spec);
+  using enum machine::Machines::Spare;
+  const auto& session = turn_.session;
+  const auto record = co_await services_.machines.prepare(session.owner, session.machine_spec,
+                                                          session.grants.project ? unwanted : wanted);
   std::vector<NewEvent> events;
   if (turn_.machine)
     events = {notice(fmt::format("the session's machine is gone, so it has a new{} one: {}",

@@ -76,7 +76,9 @@ Task<NewSession> Sessions::insert(Facts facts, Options options, bool needs_machi
   auto checked = facts.machine_spec;
   checked.validate();
   if (!has_machine) checked.volumes = plain.volumes;
-  const auto machine = co_await services_.machines.prepare(owner, checked);
+  using enum machine::Machines::Spare;
+  const auto machine =
+      co_await services_.machines.prepare(owner, checked, has_machine && !facts.grants.project ? wanted : unwanted);
 
   co_return co_await services_.database.write([&](Transaction& sql) {
     if (const auto raced = find_repeat(sql, owner, key, hash)) return *raced;

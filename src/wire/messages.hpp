@@ -28,6 +28,9 @@ struct Resume {
 };
 BOOST_DESCRIBE_STRUCT(Resume, (), (unix_microseconds, seed))
 
+/// Where init listens, in a guest whose channel is a vsock.
+inline constexpr unsigned vsock_port = 1000;
+
 /// Drives are numbered: the base image, the machine's disk, the volumes, then the memory disk.
 inline constexpr int base_drive = 0;
 inline constexpr int disk_drive = 1;
@@ -56,9 +59,11 @@ struct Attach {
   std::vector<std::string> volumes;  ///< In drive order; each is mounted at /opt/roost/NAME.
   int processes = 0;
   Provision provision;
-  bool has_memory = false;  ///< That disk's folder `clone` is mounted at /memory.
+  bool has_memory = false;      ///< That disk's folder `clone` is mounted at /memory.
+  bool expects_memory = false;  ///< A Rebirth will bring that disk.
+  bool is_ahead = false;        ///< It is a spare: the image's own init waits for a Rebirth without this.
 };
-BOOST_DESCRIBE_STRUCT(Attach, (), (machine_id, volumes, processes, provision, has_memory))
+BOOST_DESCRIBE_STRUCT(Attach, (), (machine_id, volumes, processes, provision, has_memory, expects_memory, is_ahead))
 
 /// For a guest that was restored from a checkpoint, before Resume: it ends the commands that must not run twice, takes
 /// another identity, and mounts what it lacks.
@@ -74,6 +79,19 @@ struct Quiesce {
   using Reply = Done;
 };
 BOOST_DESCRIBE_STRUCT(Quiesce, (), ())
+
+struct RamUse {
+  Bytes used;  ///< All that is not free, the kernel's and the caches too.
+};
+BOOST_DESCRIBE_STRUCT(RamUse, (), (used))
+
+/// Some time before a snapshot: gathers the free RAM into runs that the kernel then reports to the VMM.
+struct Trim {
+  static constexpr std::string_view type = "trim";
+  using Reply = RamUse;
+  bool drops_caches = false;  ///< Also frees the files' pages that no process has mapped.
+};
+BOOST_DESCRIBE_STRUCT(Trim, (), (drops_caches))
 
 /// Writes all that the tenant has written through to the host's disk.
 struct Sync {

@@ -18,7 +18,7 @@ Task<machine::Outfit> outfit_of(const Services& services, const session::Turn& t
   try {
     machine::Spec spec;
     spec.image = session.machine_spec.image;
-    auto outfit = (co_await services.machines.prepare(session.owner, spec)).outfit;
+    auto outfit = (co_await services.machines.prepare(session.owner, spec, machine::Machines::Spare::unwanted)).outfit;
     if (session.grants.project) session.grants.project->add_to(outfit);
     co_return outfit;
   } catch (const Error&) {

@@ -4,8 +4,7 @@
 
 #include <thread>
 
-#include "base/text.hpp"
-#include "wire/messages.hpp"
+#include "machine/backend/vmm.hpp"
 
 namespace roost::machine::qemu {
 namespace {
@@ -36,41 +35,30 @@ std::int64_t measure_tsc_khz() {
 }
 
 std::string kernel_options(Isolation isolation) {
-  std::string options =
-      "console=ttyS0 quiet panic=-1 reboot=t no_timer_check cryptomgr.notests pci=off audit=0 apparmor=0 "
-      "initcall_blacklist=tracer_init_tracefs,trace_eval_init transparent_hugepage=madvise";
+  auto options = fmt::format("{} reboot=t", shared_kernel_options);
   if (isolation == Isolation::kvm) return options;
   static const auto khz = measure_tsc_khz();
   // An emulated CPU does not speculate, and the code that guards against that only has to be translated.
   return options + fmt::format(" tsc_early_khz={} tsc=reliable mitigations=off init_on_alloc=0", khz);
 }
 
-/// Of a banner such as "QEMU emulator version 7.2.22 (Debian ...)". One that cannot be read counts as old.
-bool is_at_least(std::string_view banner, std::pair<std::int64_t, std::int64_t> wanted) {
-  const auto parts = split(banner, '.');
-  if (parts.size() < 2) return false;
-  const auto major = parse_count(parts[0].substr(parts[0].rfind(' ') + 1));
-  const auto minor = parse_count(parts[1]);
-  return major && minor && std::pair(*major, *minor) >= wanted;
-}
-
 void add(Invocation& invocation, std::initializer_list<std::string> arguments) {
   invocation.argv.insert(invocation.argv.end(), arguments);
 }
 
-/// Every machine has every slot, since a snapshot restores only onto the same devices. An empty slot is larger than any
-/// disk, and the guest keeps believing that size, so a real drive can take its place with no word to the guest.
-void add_drive(Invocation& invocation, int slot, const std::optional<fs::path>& file) {
-  const bool writable = slot == wire::disk_drive || slot == wire::memory_drive;
-  auto options = fmt::format("if=none,id=d{},read-only={},discard=unmap,", slot, writable ? "off" : "on");
-  if (file) {
-    invocation.shares.push_back({*file, fmt::format("/vm/drive{}", slot), writable});
+void add_drive(Invocation& invocation, const Drive& drive) {
+  auto options = fmt::format("if=none,id=d{},read-only={},discard=unmap,", drive.slot, drive.writable ? "off" : "on");
+  if (drive.file) {
+    invocation.shares.push_back({*drive.file, fmt::format("/vm/drive{}", drive.slot), drive.writable});
     options += fmt::format("format=raw,file.locking=off,file.filename={}", invocation.shares.back().inside);
   } else {
-    options += "driver=null-co,size=2T,read-zeroes=on";
+    options += fmt::format("driver=null-co,size={},read-zeroes=on", empty_drive_size.count);
   }
-  add(invocation, {"-drive", options, "-device", fmt::format("virtio-blk-device,drive=d{}", slot)});
+  add(invocation, {"-drive", options, "-device", fmt::format("virtio-blk-device,drive=d{}", drive.slot)});
 }
+
+/// In the fingerprint of a guest that has no balloon, and is otherwise the same.
+constexpr std::string_view layout_without_balloon = "; layout 2;";
 
 Invocation common(const Plan& plan, const Engine& engine) {
   const auto mebibytes = plan.ram.count >> 20;
@@ -89,13 +77,11 @@ Invocation common(const Plan& plan, const Engine& engine) {
   add(qemu, {"-chardev", fmt::format("socket,id=channel,fd={},server=on,wait=off", channel_socket)});
   add(qemu, {"-device", "virtio-serial-device,max_ports=2", "-device", "virtserialport,chardev=channel,name=roost"});
 
-  add_drive(qemu, wire::base_drive, plan.base);
-  add_drive(qemu, wire::disk_drive, plan.is_blank ? std::nullopt : std::optional(plan.files.disk()));
-  for (int index = 0; index < wire::volume_drives; ++index) {
-    add_drive(qemu, wire::first_volume_drive + index,
-              index < std::ssize(plan.volumes) ? std::optional(plan.volumes[index]) : std::nullopt);
+  for (const auto& drive : drives_of(plan)) add_drive(qemu, drive);
+  // What the guest frees becomes a hole in the RAM file.
+  if (plan.platform.find(layout_without_balloon) == std::string::npos) {
+    add(qemu, {"-device", "virtio-balloon-device,free-page-reporting=on"});
   }
-  add_drive(qemu, wire::memory_drive, plan.has_memory ? std::optional(plan.files.memory()) : std::nullopt);
   return qemu;
 }
 
@@ -111,6 +97,12 @@ std::string accelerator(const Engine& engine) {
   // Before 8.1 (commit deba78709a), one CPU can keep a translation of code that another has just rewritten. Linux
   // rewrites its own code whenever a feature gains or loses its last user, and panics on the stale breakpoint.
   return fmt::format("tcg,thread={},tb-size=256", is_at_least(engine.version, {8, 1}) ? "multi" : "single");
+}
+
+bool can_restore(std::string_view saved, const std::string& current) {
+  // The balloon's module made each store fetch the kernel again, so a newer one is no reason to lose the processes.
+  const auto older = replace_all(current, fmt::format("; layout {};", layout_version), layout_without_balloon);
+  return saved == current || saved.substr(0, saved.rfind("; kernel ")) == older.substr(0, older.rfind("; kernel "));
 }
 
 Invocation to_boot(const Plan& plan, const Engine& engine, const fs::path& vmlinux, const fs::path& initramfs) {

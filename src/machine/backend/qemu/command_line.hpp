@@ -5,8 +5,8 @@
 
 namespace roost::machine::qemu {
 
-/// Raise it when the devices or the kernel's options change: snapshots from before then give way to their disks.
-inline constexpr int layout_version = 2;
+/// Raise it when the devices or the kernel's options change, and teach can_restore() and to_restore() the former one.
+inline constexpr int layout_version = 3;
 
 /// The descriptors that QEMU inherits.
 inline constexpr int channel_socket = 3;
@@ -37,6 +37,9 @@ struct Engine {
 
 /// The value for `-accel`.
 std::string accelerator(const Engine& engine);
+
+/// Whether to_restore() gives a guest that booted under the fingerprint `saved` the devices that it had.
+bool can_restore(std::string_view saved, const std::string& current);
 
 Invocation to_boot(const Plan& plan, const Engine& engine, const fs::path& vmlinux, const fs::path& initramfs);
 Invocation to_restore(const Plan& plan, const Engine& engine);

@@ -1,13 +1,11 @@
 #include "machine/backend/qemu/qemu.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "image/initramfs.hpp"
 #include "machine/backend/qemu/qmp.hpp"
 #include "machine/backend/qemu/sandbox.hpp"
 #include "machine/backend/supervisor.hpp"
+#include "machine/backend/vmm.hpp"
 
 namespace roost::machine {
 namespace {
@@ -16,25 +14,10 @@ fs::path control_path(const Files& files) {
   return files.folder / "qmp.sock";
 }
 
-void make_blank_ram(const Plan& plan) {
-  ::unlink(plan.files.ram().c_str());
-  check(::ftruncate(Fd::open(plan.files.ram(), O_WRONLY | O_CREAT).get(), plan.ram.count), "make the RAM file");
-}
-
-std::string host_cpu() {
-  std::string buffer(2048, '\0');
-  buffer.resize(read_some(Fd::open("/proc/cpuinfo", O_RDONLY).get(), buffer));
-  std::vector<std::string> facts;
-  for (const auto& line : split(buffer, '\n')) {
-    if (line.starts_with("model") && facts.size() < 2) facts.emplace_back(trim(line.substr(line.find(':') + 1)));
-  }
-  return join(facts, " ");
-}
-
 class QemuBackend final : public Backend {
  public:
   QemuBackend(Isolation isolation, const image::ImageStore& images, const image::ImageStore& cache)
-      : isolation_(isolation), images_(images), cache_(cache) {}
+      : isolation_(isolation), kernel_(images), cache_(cache) {}
 
   BackendInfo info() const override {
     return {"qemu", isolation_, {.own_kernel = true, .frees_ram_when_paused = true}};
@@ -42,16 +25,22 @@ class QemuBackend final : public Backend {
 
   Task<std::string> fingerprint() override {
     const auto engine = co_await find_engine();
-    co_return fmt::format("{}; layout {}; {}; cpu {} on {}; kernel {}", engine.version, qemu::layout_version,
-                          to_string(isolation_), qemu::cpu_model(isolation_), host_cpu_, kernel().vmlinux.sha256);
+    co_return fmt::format("{}; layout {}; {}; cpu {} {}", engine.version, qemu::layout_version, to_string(isolation_),
+                          qemu::cpu_model(isolation_), kernel_.describe());
   }
 
+  Task<bool> can_restore(std::string platform) override {
+    co_return qemu::can_restore(platform, co_await fingerprint());
+  }
+
+  bool runs_in_ram_file() const override { return true; }
+
   Task<> boot(Plan plan) override {
-    const auto initramfs = co_await image::make_initramfs(cache_, images_.path(kernel().modules));
-    const auto vmlinux = images_.path(kernel().vmlinux);
+    const auto initramfs = co_await kernel_.initramfs(cache_);
+    const auto vmlinux = kernel_.vmlinux();
     const auto engine = co_await find_engine();
     const auto invocation = co_await offload([&] {
-      make_blank_ram(plan);
+      make_blank_file(plan.files.ram(), plan.ram);
       return qemu::to_boot(plan, engine, vmlinux, initramfs);
     });
     launch(invocation, plan, {});
@@ -64,7 +53,7 @@ class QemuBackend final : public Backend {
       if (std::cmp_not_equal(fs::file_size(source.ram()), plan.ram.count)) {
         fail(ErrorKind::internal, "the RAM file has the wrong size");
       }
-      if (is_template) make_blank_ram(plan);
+      if (is_template) make_blank_file(plan.files.ram(), plan.ram);
       return read_file(source.device_state());
     });
 
@@ -75,7 +64,7 @@ class QemuBackend final : public Backend {
     // Meanwhile, since QEMU takes about as long to start, and leaves the RAM alone until it has the state.
     if (is_template) co_await offload([&] { fill_sparse(source.ram(), plan.files.ram()); });
     FdStream incoming(std::move(ours));
-    co_await within(60s, "restoring the machine", load(plan.files, state, incoming));
+    co_await within(60s, "restoring the machine", load(plan, state, incoming));
   }
 
   Task<> save(Files files) override {
@@ -109,20 +98,7 @@ class QemuBackend final : public Backend {
 
  private:
   Task<qemu::Engine> find_engine() {
-    // Asked again only when the program changes, as it can under a running server.
-    const auto program = require_program("qemu-system-x86_64");
-    if (const auto changed = fs::last_write_time(program); changed != version_of_) {
-      const auto banner = co_await offload([&] { return run_program({.argv = {program, "--version"}}); });
-      version_ = banner.substr(0, banner.find('\n'));
-      version_of_ = changed;
-    }
-    co_return qemu::Engine{isolation_, version_};
-  }
-
-  const image::Kernel& kernel() {
-    if (!kernel_) kernel_ = images_.find_kernel();
-    if (!kernel_) fail(ErrorKind::unavailable, "there is no kernel yet; `roost image bootstrap` fetches one");
-    return *kernel_;
+    co_return qemu::Engine{isolation_, co_await version_.of(require_program("qemu-system-x86_64"))};
   }
 
   /// We listen before QEMU exists, so nobody has to poll for its sockets.
@@ -136,9 +112,10 @@ class QemuBackend final : public Backend {
     supervisor_.launch(plan.files, std::move(program), qemu::process_lock);
   }
 
-  static Task<> load(Files files, std::string_view state, FdStream& incoming) {
-    Qmp qmp(control_path(files));
+  static Task<> load(const Plan& plan, std::string_view state, FdStream& incoming) {
+    Qmp qmp(control_path(plan.files));
     co_await qmp.prepare_migration();
+    if (plan.on_vmm_ready) plan.on_vmm_ready();
     const JsonObject source{{"uri", fmt::format("fd:{}", qemu::incoming_state)}};
     co_await qmp.execute("migrate-incoming", source);
     co_await incoming.write(state);
@@ -187,13 +164,10 @@ class QemuBackend final : public Backend {
   }
 
   Isolation isolation_;
-  const image::ImageStore& images_;
+  GuestKernel kernel_;
   const image::ImageStore& cache_;
   Supervisor supervisor_;
-  std::string host_cpu_ = host_cpu();
-  std::optional<image::Kernel> kernel_;
-  std::string version_;
-  fs::file_time_type version_of_;
+  ProgramVersion version_;
 };
 
 }  // namespace

@@ -6,14 +6,12 @@
 #include <unistd.h>
 
 #include "machine/backend/syscalls.hpp"
+#include "machine/backend/vmm.hpp"
 
 namespace roost::machine::qemu {
 namespace {
 
 constexpr int filter_number = 7;
-
-/// No account has it, so no process outside a sandbox can trace a VMM. Sandboxes cannot see each other.
-constexpr uid_t vmm_id = 0x3FFF0000;
 
 /// On top of QEMU's own filter. It is handed its sockets, so it needs to make none, of any family.
 Fd make_filter() {
@@ -30,10 +28,6 @@ Fd make_filter() {
   if (seccomp_export_bpf(filter.get(), file.get()) < 0) fail(ErrorKind::internal, "cannot make a seccomp filter");
   ::lseek(file.get(), 0, SEEK_SET);
   return file;
-}
-
-void give_to_vmm(const fs::path& path) {
-  check(::chown(path.c_str(), vmm_id, vmm_id), "give {} to the VMM's user", path.string());
 }
 
 struct KvmAccess {
