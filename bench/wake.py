@@ -1,47 +1,182 @@
-"""How soon a machine answers, beside a cold boot in the same run.
+"""How soon a machine has run `sh -c 'echo hi'`, beside bare QEMU and runc in the same run.
 
-Each time runs from the start of the first CLI process to the exit of `roost machine exec ID -- sh -c 'echo hi'`.
+A time runs from the first request to the HTTP API until the command's exit has arrived; in the rows that say so, from
+the start of the first CLI process to the exit of the last. Each round takes every path once, so that a host that gets
+busier slows them all alike.
 """
 
 import argparse
+import contextlib
 import json
+import os
 import statistics
 import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
-from harness import Roost, processes_of
+from support.bare import Qemu, Runc
+from support.paths import ECHO, percentile_95, run_command, timed_command, verdict
 
-TARGETS = {"new machine": 5, "paused machine": 8}
+from harness import IMAGES, Json, Roost, main_process_of, proc_text
+
+NEVER_WARMED = ("git", "--version")
+PHASES = ["queue", "disks", "vmm", "restore", "handshake", "thaw", "mount", "first_byte"]
+
+# A path, its baseline, and the most that it may take as a multiple of that.
+TARGETS = [
+    ("new, with a spare", "cold boot", 1 / 20),
+    ("new, with no spare", "cold boot", 1 / 20),
+    ("paused", "cold boot", 1 / 12),
+    ("paused, until the channel answers", "bare QEMU: restore", 1.5),
+    ("stopped", "cold boot", 1 / 7),
+    ("paused, with a hint a second earlier", "running", 1.5),
+    ("container: running", "runc exec", 1),
+    ("container: new, with a spare", "runc run", 3),
+    ("container: new, with no spare", "runc run", 3),
+]
 
 
-def timed(roost: Roost, get_machine: Callable[[], str]) -> tuple[float, str]:
-    start = time.perf_counter()
-    machine = get_machine()
-    if roost.sh(machine, "echo hi") != "hi\n":
-        raise RuntimeError("the command printed something else")
-    return (time.perf_counter() - start) * 1000, machine
+class Samples:
+    def __init__(self) -> None:
+        self.seconds: dict[str, list[float]] = defaultdict(list)
+        self.wakes: dict[str, list[Json]] = defaultdict(list)
+
+    def command(self, path: str, roost: Roost, machine: str, argv: Sequence[str] = ECHO) -> None:
+        self.seconds[path].append(timed_command(roost, machine, argv))
+
+    def wake(self, path: str, roost: Roost, machine: str) -> None:
+        self.command(path, roost, machine)
+        self.wakes[path].append(roost.api("GET", f"/machines/{machine}")["wake"])
+
+    def new(self, path: str, roost: Roost, argv: Sequence[str] = ECHO, **spec: Json) -> str:
+        start = time.perf_counter()
+        machine: str = roost.api("POST", "/machines", spec)["id"]
+        run_command(roost, machine, argv)
+        self.seconds[path].append(time.perf_counter() - start)
+        self.wakes[path].append(roost.api("GET", f"/machines/{machine}")["wake"])
+        return machine
+
+    def by_cli(self, path: str, roost: Roost, machine: str | None = None) -> str:
+        start = time.perf_counter()
+        machine = machine or roost.create()
+        roost.sh(machine, "echo hi")
+        self.seconds[f"{path}, by the CLI"].append(time.perf_counter() - start)
+        return machine
 
 
-def one_round(roost: Roost) -> tuple[dict[str, float], int, float]:
-    """Each path once, so that a host that gets busier slows them all alike. Then what a paused machine holds."""
-    times: dict[str, float] = {}
-    times["cold boot"], cold = timed(roost, lambda: roost.create("--cold"))
-    roost.run("machine", "rm", cold)
+def change(roost: Roost, machine: str, action: str) -> None:
+    if action == "pause":
+        # A machine pauses when it is idle, and so with nothing of its last command left to tidy up.
+        time.sleep(0.6)
+    roost.api("POST", f"/machines/{machine}/{action}")
 
-    times["new machine"], machine = timed(roost, roost.create)
-    roost.run("machine", "pause", machine)
-    processes = len(processes_of(machine))
-    ram_file = (roost.folder(machine) / "ram").stat().st_blocks / 2048
-    times["paused machine"], _ = timed(roost, lambda: machine)
-    times["running machine"], _ = timed(roost, lambda: machine)
-    roost.run("machine", "stop", machine)
-    times["stopped machine"], _ = timed(roost, lambda: machine)
-    roost.run("machine", "rm", machine)
-    return times, processes, ram_file
+
+def remove(roost: Roost, machine: str) -> None:
+    roost.api("DELETE", f"/machines/{machine}")
+
+
+def evict(roost: Roost, machine: str) -> None:
+    """Takes the machine's files, the images and the templates out of the host's page cache."""
+    for path in [*roost.folder(machine).iterdir(), *IMAGES.glob("blobs/*"), *IMAGES.glob("made/*/*")]:
+        if path.is_file():
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def measure_vms(samples: Samples, roost: Roost) -> None:
+    remove(roost, samples.new("Roost: cold boot", roost, cold=True))
+    machine = samples.new("new, with no spare", roost)
+    samples.command("running", roost, machine)
+    samples.by_cli("running", roost, machine)
+    change(roost, machine, "pause")
+    samples.wake("paused", roost, machine)
+    answered = sum(samples.wakes["paused"][-1][phase] for phase in PHASES[:5])
+    samples.seconds["paused, until the channel answers"].append(answered / 1000)
+    change(roost, machine, "pause")
+    samples.by_cli("paused", roost, machine)
+
+    change(roost, machine, "pause")
+    due = time.perf_counter() + 1
+    change(roost, machine, "wake")
+    time.sleep(max(0, due - time.perf_counter()))
+    samples.command("paused, with a hint a second earlier", roost, machine)
+    change(roost, machine, "pause")
+    samples.command("paused, a command that was never warmed", roost, machine, NEVER_WARMED)
+    change(roost, machine, "stop")
+    samples.wake("stopped", roost, machine)
+    remove(roost, machine)
+
+
+def measure_cold_cache(samples: Samples, roost: Roost) -> None:
+    machine = roost.create()
+    run_command(roost, machine)
+    for state, action in (("paused", "pause"), ("stopped", "stop")):
+        change(roost, machine, action)
+        evict(roost, machine)
+        samples.wake(f"{state}, with a cold host cache", roost, machine)
+    remove(roost, machine)
+
+
+def measure_spares(samples: Samples, roost: Roost, prefix: str) -> None:
+    roost.await_spare()
+    remove(roost, samples.new(f"{prefix}new, with a spare", roost))
+    roost.await_spare()
+    remove(roost, samples.by_cli(f"{prefix}new, with a spare", roost))
+    if roost.has_vms:
+        roost.await_spare()
+        remove(roost, samples.new("new, with a spare, a command that was never warmed", roost, NEVER_WARMED))
+    # Or its making would slow the next path.
+    roost.await_spare()
+
+
+def measure_containers(samples: Samples, roost: Roost, runc: Runc) -> None:
+    samples.seconds["runc run"].append(runc.run())
+    samples.seconds["runc exec"].append(runc.exec())
+    machine = samples.new("container: new, with no spare", roost)
+    samples.command("container: running", roost, machine)
+    samples.by_cli("container: running", roost, machine)
+    remove(roost, machine)
+
+
+def kernel_options_of(roost: Roost) -> str:
+    machine = roost.create("--cold")
+    arguments = proc_text(main_process_of(machine), "cmdline").split("\0")
+    remove(roost, machine)
+    return arguments[arguments.index("-append") + 1]
+
+
+def measure(folder: Path, rounds: int) -> Samples:
+    samples = Samples()
+    with contextlib.ExitStack() as stack:
+
+        def server(backend: str, spares: int) -> Roost:
+            roost = stack.enter_context(contextlib.closing(Roost(folder / f"{backend}{spares}", backend=backend)))
+            # So that the figures are those of emulation on any host.
+            roost.hides_kvm = backend == "qemu"
+            return roost.up("--spares", str(spares))
+
+        vms, spare_vms = server("qemu", 0), server("qemu", 1)
+        containers, spare_containers = server("container", 0), server("container", 1)
+        runc = stack.enter_context(contextlib.closing(Runc(folder)))
+        qemu = Qemu(folder, kernel_options_of(vms))
+        for roost in (vms, spare_vms, containers, spare_containers):
+            remove(roost, roost.create())
+        for roost in (spare_vms, spare_containers):
+            roost.await_spare()
+
+        for _ in range(rounds):
+            samples.seconds["bare QEMU: cold boot"].append(qemu.boot())
+            samples.seconds["bare QEMU: restore"].append(qemu.restore())
+            measure_vms(samples, vms)
+            measure_spares(samples, spare_vms, "")
+            measure_containers(samples, containers, runc)
+            measure_spares(samples, spare_containers, "container: ")
+        for _ in range(rounds):
+            measure_cold_cache(samples, vms)
+    return samples
 
 
 def main() -> int:
@@ -49,40 +184,34 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
-
     with tempfile.TemporaryDirectory(prefix="roost-bench-", dir="/var/tmp") as folder:
-        roost = Roost(Path(folder) / "home").up()
-        try:
-            isolation = roost.json("doctor")["isolation"]
-            roost.run("machine", "rm", roost.create())  # Boots the template, if there is none.
-            rounds = [one_round(roost) for _ in range(arguments.rounds)]
-        finally:
-            roost.close()
+        samples = measure(Path(folder), arguments.rounds)
 
-    samples = defaultdict(list)
-    for times, _, _ in rounds:
-        for path, milliseconds in times.items():
-            samples[path].append(milliseconds)
-    medians = {path: statistics.median(values) for path, values in samples.items()}
-    ratios = {path: medians["cold boot"] / median for path, median in medians.items()}
-    processes = max(count for _, count, _ in rounds)
-    ram_file = statistics.median(size for _, _, size in rounds)
-    met = processes == 0 and all(ratios[path] >= target for path, target in TARGETS.items())
-
+    medians = {path: statistics.median(values) * 1000 for path, values in samples.seconds.items()}
+    tails = {path: percentile_95(values) * 1000 for path, values in samples.seconds.items()}
+    for figures in (medians, tails):
+        figures["cold boot"] = min(figures["bare QEMU: cold boot"], figures["Roost: cold boot"])
+    phases = {
+        path: {phase: statistics.median(wake[phase] for wake in wakes) for phase in PHASES}
+        for path, wakes in samples.wakes.items()
+    }
+    met = all(medians[path] <= most * medians[baseline] for path, baseline, most in TARGETS)
     if arguments.json:
-        report = {"isolation": isolation, "median_ms": medians, "ratio": ratios, "paused_processes": processes}
-        print(json.dumps(report | {"paused_ram_file_mib": ram_file, "targets_met": met}))
+        print(json.dumps({"median_ms": medians, "p95_ms": tails, "phases_ms": phases, "targets_met": met}))
         return 0 if met else 1
-    print(f"QEMU ({isolation}), 2 CPUs and 1 GiB, {arguments.rounds} rounds\n")
-    print(f"{'':16} {'median':>9} {'slowest':>9}  against a cold boot")
-    for path, median in medians.items():
-        verdict = (
-            f"  (target {TARGETS[path]}x: {'met' if ratios[path] >= TARGETS[path] else 'MISSED'})"
-            if path in TARGETS
-            else ""
-        )
-        print(f"{path:16} {median:6.0f} ms {max(samples[path]):6.0f} ms  {ratios[path]:4.1f}x{verdict}")
-    print(f"\nPaused, it has {processes} processes on the host, and a RAM file of {ram_file:.0f} MiB on disk.")
+
+    print(f"Emulated QEMU, 2 CPUs and 1 GiB, {arguments.rounds} rounds; in ms\n\n{'':52} median     95%")
+    for path in samples.seconds:
+        print(f"{path:52} {medians[path]:6.0f} {tails[path]:7.0f}")
+    print(f"\n{'Phases, as medians':52}" + "".join(f"{phase:>11}" for phase in PHASES))
+    for path, row in phases.items():
+        print(f"{path:52}" + "".join(f"{value:11.0f}" for value in row.values()))
+    print("\nTargets, for the median and the 95th percentile; the cold boot is the faster of the two above")
+    for path, baseline, most in TARGETS:
+        ratios = [figures[path] / figures[baseline] for figures in (medians, tails)]
+        shown = [1 / ratio if most < 1 else ratio for ratio in (*ratios, most)]
+        print(f"{path:38} {shown[0]:5.2f} and {shown[1]:5.2f} times {'faster than ' if most < 1 else ''}", end="")
+        print(f"{baseline} (target {shown[2]:g}: {verdict(ratios[0] <= most)}, {verdict(ratios[1] <= most)})")
     return 0 if met else 1
 
 
