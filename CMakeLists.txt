@@ -19,6 +19,11 @@ include(cmake/Dependencies.cmake)
 include(cmake/Folders.cmake)
 add_subdirectory(web)
 
-foreach(folder base wire guest http store identity notify approval usage image machine gateway model project memory session agent api server cli)
+foreach(folder base wire guest http store identity notify approval usage image machine gateway model project memory
+               session agent governance api server cli)
   add_subdirectory(src/${folder})
 endforeach()
+
+if(NOT ROOST_TESTS)
+  add_subdirectory(packaging)
+endif()

@@ -31,12 +31,12 @@ function(roost_use_precompiled_headers target)
   target_compile_options(${target} PRIVATE -fPIC)
 endfunction()
 
-# roost_folder(NAME SOURCES ... USES <folders> LINKS <libraries> TESTS ...)
+# roost_folder(NAME SOURCES ... USES <folders> LINKS <libraries> TESTS ... FUZZER <name> PARSERS ...)
 #
 # src/ itself is on no include path. Each folder is reached through a link in a directory of its own, so including a
 # folder that is not in USES, directly or through another, does not compile.
 function(roost_folder name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS;TESTS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FUZZER" "SOURCES;USES;LINKS;TESTS;PARSERS")
   set(include_root ${PROJECT_BINARY_DIR}/include/${name})
   file(MAKE_DIRECTORY ${include_root})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/${name} SYMBOLIC)
@@ -58,6 +58,18 @@ function(roost_folder name)
     roost_use_precompiled_headers(roost_${name}_tests)
     target_link_libraries(unit-tests PRIVATE roost_${name}_tests)
   endif()
+  if(ROOST_TESTS AND arg_FUZZER)
+    roost_fuzzer(${arg_FUZZER} roost_${name} ${arg_PARSERS})
+  endif()
+endfunction()
+
+# roost_fuzzer(NAME LIBRARY PARSERS...): fuzz-NAME, from NAME_fuzzer.cpp. Only the parsers' coverage guides it.
+function(roost_fuzzer name library)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+  add_executable(fuzz-${name} ${name}_fuzzer.cpp)
+  target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(fuzz-${name} PRIVATE ${library} roost_host_libraries)
+  roost_use_precompiled_headers(fuzz-${name})
 endfunction()
 
 # roost_embed_text(FOLDER FILE): lets that folder say `#include "FILE.inc"` for the file's text as a string literal.

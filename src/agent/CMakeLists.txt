@@ -7,6 +7,7 @@ roost_folder(agent
           mcp/client.cpp mcp/http_transport.cpp mcp/stdio_transport.cpp mcp/tool_calls.cpp mcp/tool_servers.cpp
   USES model session
   LINKS LibXml2::LibXml2 tomlplusplus::tomlplusplus
-  TESTS output_batch_test.cpp page_text_test.cpp)
+  TESTS output_batch_test.cpp page_text_test.cpp
+  FUZZER agent PARSERS page_text.cpp acp/dialogue.cpp acp/updates.cpp)
 roost_embed_text(agent harnesses.toml)
 roost_embed_text(agent mcp/tools.sh)

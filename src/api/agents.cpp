@@ -62,6 +62,7 @@ void add_agent_routes(Router& router, agent::Roster& roster, agent::Profiles& pr
       .reply([&](Call& call) -> Task<ProfileInfo> { co_return describe(co_await profiles.get(call.caller.user)); });
 
   router.add("PUT", "/profile", "Replace them, from a tar archive")
+      .takes_disk()
       .takes("application/x-tar")
       .reply([&](Call& call) -> Task<ProfileInfo> {
         const Bytes limit{std::max<std::int64_t>(0, machines.capacity().spare_disk().count / 2)};

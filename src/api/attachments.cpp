@@ -9,6 +9,7 @@ void add_attachment_routes(Router& router, session::Sessions& sessions) {
   };
 
   router.add("POST", "/sessions/{id}/files", "Store a file of up to 32 MiB, for a message to name")
+      .takes_disk()
       .query("name", "The file's name.")
       .takes("application/octet-stream")
       .reply(

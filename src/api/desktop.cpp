@@ -62,7 +62,7 @@ void add_desktop_routes(Router& router, machine::Machines& machines) {
 
   auto& live = router.add("GET", "/machines/{id}/desktop/view", "See and use the screen, by VNC over a WebSocket");
   live.status = 101;
-  live.handle([=](Call& call) { return view(call, desktop_of(call)); });
+  live.needs(identity::Access::write).handle([=](Call& call) { return view(call, desktop_of(call)); });
 }
 
 }  // namespace roost::api

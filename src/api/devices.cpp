@@ -30,13 +30,19 @@ std::vector<std::string> qr_code(const std::string& text) {
 
 }  // namespace
 
+http::Response welcome(const Site& site, const http::Head& request, const identity::PairedDevice& device) {
+  auto response = http::json_response(to_json(device.info), 201);
+  response.headers.add("Set-Cookie", site.cookie(request, device.credential));
+  return response;
+}
+
 void add_device_routes(Router& router, identity::Devices& devices, const Site& site, const std::string& push_key) {
   using identity::DeviceInfo;
 
   router.add("POST", "/pairings", "Make a code and a link, each of which pairs one device")
       .reply(
           [&](Call& call) -> Task<Pairing> {
-            const auto made = co_await devices.invite(call.caller.user);
+            const auto made = co_await devices.invite(call.caller);
             // In the fragment, which no proxy sees or logs.
             const auto link = site.app_url() + "#/pair?code=" + made.link_code;
             co_return Pairing{made.code, site.app_url(), link, made.expires_at, site.warning(), qr_code(link)};
@@ -52,9 +58,7 @@ void add_device_routes(Router& router, identity::Devices& devices, const Site& s
         site.require_own_page(call.request.head());
         const auto request = co_await call.body<PairRequest>();
         const auto device = co_await devices.pair(request.code, request.name);
-        auto response = http::json_response(to_json(device.info), 201);
-        response.headers.add("Set-Cookie", site.cookie(call.request.head(), device.credential));
-        co_return response;
+        co_return welcome(site, call.request.head(), device);
       });
 
   router.add("POST", "/devices/current", "Say which device this is, and renew its cookie")

@@ -7,10 +7,10 @@ using project::BuildInfo;
 
 void add_build_routes(Router& router, project::ImageBuilds& builds) {
   router.add("POST", "/builds", "Begin to build or import an image")
+      .for_administrators()
       .takes<project::Order>()
       .reply(
           [&](Call& call) -> Task<BuildInfo> {
-            call.caller.require_administrator();
             co_return builds.begin(call.caller, co_await call.body<project::Order>());
           },
           201);
@@ -28,15 +28,12 @@ void add_build_routes(Router& router, project::ImageBuilds& builds) {
   });
 
   router.add("DELETE", "/images/{name}", "Remove an image's name; the image goes once no machine needs it")
-      .reply([&](Call& call) {
-        call.caller.require_administrator();
-        return builds.remove_image(call.path.at("name"));
-      });
+      .for_administrators()
+      .reply([&](Call& call) { return builds.remove_image(call.path.at("name")); });
 
-  router.add("POST", "/images/prune", "Remove the images and templates that nothing needs").reply([&](Call& call) {
-    call.caller.require_administrator();
-    return builds.collect();
-  });
+  router.add("POST", "/images/prune", "Remove the images and templates that nothing needs")
+      .for_administrators()
+      .reply([&](Call& /*call*/) { return builds.collect(); });
 }
 
 }  // namespace roost::api

@@ -13,6 +13,7 @@ void add_image_routes(Router& router, const image::ImageStore& images, image::Vo
   });
 
   router.add("PUT", "/volumes/{name}", "Make or replace a read-only volume, from a tar archive")
+      .takes_disk()
       .takes("application/x-tar")
       .reply([&](Call& call) {
         // While it is built, its contents are on the disk twice.

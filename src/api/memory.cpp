@@ -164,6 +164,7 @@ void add_transfer_routes(Router& router, const Memory& memory) {
         .add(action == "info/refs" ? "GET" : "POST", "/memory.git/" + action,
              "Git's smart protocol; the token may be the password")
         .takes_token_as_password()
+        .needs(action == "git-receive-pack" ? identity::Access::write : identity::Access::read)
         .gives("*/*")
         .handle([&memory, action](Call& call) {
           auto& shelf = memory.vaults.of(call.caller.user);

@@ -24,6 +24,20 @@ void add_model_routes(Router& router, model::Models& models) {
     co_await models.remove(call.caller.user, call.path.at("name"));
     co_return Nothing{};
   });
+
+  router.add("PUT", "/shared-models/{name}", "Add or replace a model that every user has; they never see its key")
+      .for_administrators()
+      .takes<model::ModelRequest>()
+      .reply([&](Call& call) -> Task<Model> {
+        co_return co_await models.share(call.caller, call.path.at("name"), co_await call.body<model::ModelRequest>());
+      });
+
+  router.add("DELETE", "/shared-models/{name}", "Remove a shared model and its key")
+      .for_administrators()
+      .reply([&](Call& call) -> Task<Nothing> {
+        co_await models.stop_sharing(call.path.at("name"));
+        co_return Nothing{};
+      });
 }
 
 }  // namespace roost::api

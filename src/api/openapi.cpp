@@ -19,10 +19,20 @@ Array parameters_of(const Route& route) {
   return parameters;
 }
 
+/// Null for a route that only a token with no scopes may use.
+Json scope_of(const Route& route) {
+  if (route.area == identity::Area::account) return nullptr;
+  const bool only_reads = route.area != identity::Area::any && route.access == identity::Access::read;
+  return Json(to_string(route.area) + (only_reads ? ":read" : ""));
+}
+
 JsonObject describe(const Route& route) {
   JsonObject responses{{"default", JsonObject{{"$ref", "#/components/responses/Problem"}}}};
   responses[std::to_string(route.status)] = JsonObject{{"description", "Success"}, {"content", route.response_content}};
   JsonObject operation{{"summary", route.summary}, {"parameters", parameters_of(route)}, {"responses", responses}};
+  if (!route.needs_token) operation["security"] = Array();
+  if (route.needs_token) operation["x-scope"] = scope_of(route);
+  if (route.needs_administrator) operation["x-role"] = "administrator";
   if (!route.request_content.empty()) operation["requestBody"] = JsonObject{{"content", route.request_content}};
   return operation;
 }
@@ -56,6 +66,7 @@ std::string version() {
 
 void add_openapi_route(Router& router) {
   router.add("GET", "/openapi.json", "This description")
+      .for_services()
       .gives("application/json")
       .handle([&router](Call& /*call*/) -> Task<http::Response> { co_return http::json_response(document(router)); });
 }

@@ -35,8 +35,9 @@ Overview changes_since(Sent& sent, Overview present) {
 Task<> stream_overview(session::Sessions& sessions, session::EventLog& log, approval::Approvals& approvals,
                        UserId owner, ByteSink& client) {
   Sent sent;
+  const auto milestones = log.watch_milestones(owner);
   for (std::int64_t number = 1;; ++number) {
-    const auto sessions_version = log.milestones().version;
+    const auto sessions_version = milestones->version;
     const auto approvals_version = approvals.version();
     Overview present{co_await sessions.recent(owner, most_sessions)};
     present.approvals = co_await approvals.list(owner, approval::Status::open, {Time::max(), ""}, 1000);
@@ -45,7 +46,7 @@ Task<> stream_overview(session::Sessions& sessions, session::EventLog& log, appr
     co_await client.write(has_news ? http::format_event(number, encode(news)) : std::string(http::heartbeat));
     // A burst of changes becomes one event.
     co_await sleep_for(100ms);
-    co_await race(race(log.milestones().until_past(sessions_version), approvals.until_changed(approvals_version)),
+    co_await race(race(milestones->until_past(sessions_version), approvals.until_changed(approvals_version)),
                   sleep_for(15s));
   }
 }

@@ -176,6 +176,7 @@ void add_remote(Router& router, const std::string& path, const Finder& find) {
       .handle(std::bind_front(answer, find, advertise));
   router.add("POST", path + "/git-upload-pack", "For `git fetch`: the objects; the token may be the password")
       .takes_token_as_password()
+      .needs(identity::Access::read)
       .takes("application/x-git-upload-pack-request")
       .gives("application/x-git-upload-pack-result")
       .handle(std::bind_front(answer, find, upload));

@@ -8,10 +8,12 @@
 namespace roost::api {
 namespace {
 
+using identity::Area;
+
 std::optional<std::map<std::string, std::string>> match(const std::string& path,
                                                         const std::vector<std::string>& segments) {
+  if (std::ranges::count(path, '/') != std::ssize(segments)) return std::nullopt;
   const auto pattern = split(path, '/');
-  if (pattern.size() != segments.size()) return std::nullopt;
   std::map<std::string, std::string> variables;
   for (std::size_t at = 0; at < pattern.size(); ++at) {
     if (pattern[at].starts_with('{')) {
@@ -35,49 +37,66 @@ std::optional<std::string> password_of(const http::Head& head) {
   }
 }
 
-/// A browser would repeat a password for any page's request, but names that page, which git never does.
-Task<http::Response> dispatch_for_git(identity::Accounts& accounts, const Route& route, Call& call) {
-  const auto& head = call.request.head();
-  const auto token = head.headers.find("Origin") ? std::nullopt : password_of(head);
-  try {
-    call.caller = co_await accounts.authenticate(token.value_or(bearer_token(head).value_or("")));
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::unauthorized) throw;
-    auto response = http::problem_response(
-        {error.kind(), "give any user name, and a token from `roost token create` as the password"});
-    response.headers.add("WWW-Authenticate", R"(Basic realm="Roost")");
-    co_return response;
+/// So a new route cannot be left out of the scopes.
+Area area_of(const std::string& path) {
+  static const std::vector<std::pair<Area, std::string>> areas{
+      {Area::sessions, "agents approvals overview schedules sessions webhooks"},
+      {Area::machines, "images machines previews volumes"},
+      {Area::memory, "memory memory.git"},
+      {Area::settings, "authorizations egress github models profile projects secrets tool-servers tools"},
+      {Area::usage, "audit budget costs prices rates usage"},
+      {Area::metrics, "metrics"},
+      {Area::admin, "backups builds default-budget end-users shared-models users"},
+      {Area::account, "callbacks devices export login-codes logins notification-targets pairings sign-ins tokens"},
+      {Area::any, "mcp me openapi.json server"}};
+  for (const auto& [area, resources] : areas) {
+    if (std::ranges::count(split(resources, ' '), split(path, '/').at(0)) > 0) return area;
   }
-  co_return co_await route.handler(call);
+  fail(ErrorKind::internal, "the route {} is in no area", path);
 }
 
-Task<> cut_when_revoked(identity::Devices& devices, DeviceId device) {
-  co_await devices.until_revoked(std::move(device));
-  fail(ErrorKind::unauthorized, "the device was revoked");
+void authorize(const Route& route, identity::Caller& caller) {
+  // Or a backend that forgot the header would mix its users' things.
+  if (caller.is_service && !route.admits_services)
+    fail(ErrorKind::forbidden, "a service's token acts for an end user here; name one in the header Roost-User");
+  caller.require(route.area, route.access);
+  if (caller.is_service || (!route.needs_administrator && !caller.may(Area::admin, route.access)))
+    caller.role = identity::Role::member;
 }
 
-Task<http::Response> dispatch_for_device(identity::Devices& devices, const Route& route, Call& call) {
-  auto response = co_await route.handler(call);
+http::Response ask_for_password(const Error& error) {
+  auto response = http::problem_response(
+      {error.kind(), "give any user name, and a token from `roost token create` as the password"});
+  response.headers.add("WWW-Authenticate", R"(Basic realm="Roost")");
+  return response;
+}
+
+Task<> adapt_to_browser(const http::Head& request, http::Response& response) {
   auto& headers = response.headers;
   // An agent may have written the body, so it must never run as a page of the app's origin, or be part of another's.
   headers.add("Content-Security-Policy", "default-src 'none'; sandbox");
   headers.add("Cross-Origin-Resource-Policy", "same-origin");
-  if (response.take_over) {
-    response.take_over = [&devices, device = call.caller.device.value(), take_over = response.take_over](
-                             ByteStream& connection, std::string received) {
-      return race(take_over(connection, std::move(received)), cut_when_revoked(devices, device));
-    };
-  } else if (response.stream) {
-    response.stream = [&devices, device = call.caller.device.value(), stream = response.stream](ByteSink& client) {
-      return race(stream(client), cut_when_revoked(devices, device));
-    };
-  } else if (const auto type = headers.find("Content-Type").value_or("");
-             response.body.size() > 1024 && (type == "application/json" || type.starts_with("text/")) &&
-             http::accepts_coding(call.request.head(), "gzip")) {
+  const auto type = headers.find("Content-Type").value_or("");
+  if (response.body.size() > 1024 && (type == "application/json" || type.starts_with("text/")) &&
+      http::accepts_coding(request, "gzip")) {
     response.body = co_await offload([&] { return http::gzip(response.body); });
     headers.add("Content-Encoding", "gzip");
   }
-  co_return response;
+}
+
+/// What lasts ends with the credential that opened it, and counts as open until then.
+void bind_to_caller(http::Response& response, identity::Revocations& revocations, const identity::Caller& caller,
+                    const std::shared_ptr<void>& place) {
+  if (response.take_over) {
+    response.take_over = [&revocations, caller, place, take_over = response.take_over](ByteStream& connection,
+                                                                                       std::string received) {
+      return race(take_over(connection, std::move(received)), revocations.cut(caller));
+    };
+  } else {
+    response.stream = [&revocations, caller, place, stream = response.stream](ByteSink& client) {
+      return race(stream(client), revocations.cut(caller));
+    };
+  }
 }
 
 }  // namespace
@@ -88,100 +107,92 @@ std::optional<std::string> bearer_token(const http::Head& head) {
   return std::string(trim(std::string_view(header).substr(7)));
 }
 
-std::optional<std::string> Call::query(std::string_view name) const {
-  const auto& query = request.target().query;
-  const auto found = query.find(name);
-  if (found == query.end()) return std::nullopt;
-  if (!is_utf8(found->second)) fail(ErrorKind::invalid, "{} is not valid UTF-8", name);
-  return found->second;
-}
-
-std::optional<std::int64_t> Call::count(std::string_view name) const {
-  const auto text = query(name);
-  if (!text) return std::nullopt;
-  if (const auto number = parse_count(*text)) return number;
-  fail(ErrorKind::invalid, "{} must be a whole number from 0 up, not '{}'", name, printable(*text, 40));
-}
-
-std::int64_t Call::limit() const {
-  const auto wanted = count("limit").value_or(100);
-  if (wanted < 1) fail(ErrorKind::invalid, "limit must be at least 1");
-  return std::min<std::int64_t>(wanted, 1000);
-}
-
-std::optional<std::string> Call::idempotency_key() const {
-  auto key = request.head().headers.find("Idempotency-Key");
-  if (key && (key->empty() || *key != printable(*key, 255))) {
-    fail(ErrorKind::invalid, "an Idempotency-Key is text of 1 to 255 bytes");
-  }
-  return key;
-}
-
-Task<Json> Call::json_body() const {
-  const auto text = co_await request.read_body(mebibytes(1));
-  co_return text.empty() ? JsonObject() : parse_json(text);
-}
-
-Route& Route::checks_its_own_secret() {
-  needs_token = false;
-  return *this;
-}
-
-Route& Route::takes_token_as_password() {
-  takes_password = true;
-  return *this;
-}
-
-Route& Route::query(std::string name, std::string description) {
-  parameters.push_back({"query", std::move(name), std::move(description)});
-  return *this;
-}
-
-Route& Route::header(std::string name, std::string description) {
-  parameters.push_back({"header", std::move(name), std::move(description)});
-  return *this;
-}
-
-Route& Route::takes(const char* media_type, const JsonObject& schema) {
-  request_content[media_type] = JsonObject{{"schema", schema}};
-  return *this;
-}
-
-Route& Route::gives(const char* media_type, const JsonObject& schema) {
-  response_content[media_type] = JsonObject{{"schema", schema}};
-  return *this;
+std::optional<std::string> end_user_in(const http::Head& head) {
+  if (head.headers.count("Roost-User") > 1) fail(ErrorKind::invalid, "a request can have one header Roost-User");
+  return head.headers.find("Roost-User");
 }
 
 Route& Router::add(std::string method, const std::string& path, std::string summary) {
-  return routes_.emplace_back(Route{std::move(method), "/api/v1" + path, std::move(summary)});
+  auto& route = routes_.emplace_back(Route{std::move(method), "/api/v1" + path, std::move(summary)});
+  route.area = area_of(path);
+  route.access = route.method == "GET" ? identity::Access::read : identity::Access::write;
+  return route;
 }
 
 Task<identity::Caller> Router::authenticate(const http::Head& head) const {
-  if (const auto token = bearer_token(head)) return accounts_.authenticate(*token);
-  if (const auto credential = site_.credential_in(head)) {
-    site_.require_own_page(head);
-    return devices_.authenticate(*credential);
+  if (const auto token = bearer_token(head)) return parts_.accounts.authenticate(*token, end_user_in(head));
+  if (const auto credential = parts_.site.credential_in(head); credential && !end_user_in(head)) {
+    parts_.site.require_own_page(head);
+    return parts_.devices.authenticate(*credential);
   }
   fail(ErrorKind::unauthorized, "send a token as `Authorization: Bearer TOKEN`; `roost token create` makes one");
 }
 
+/// A browser would repeat a password for any page's request, but names that page, which git never does.
+Task<identity::Caller> Router::authenticate_git(const http::Head& head) const {
+  const auto token = head.headers.find("Origin") ? std::nullopt : password_of(head);
+  return parts_.accounts.authenticate(token.value_or(bearer_token(head).value_or("")), end_user_in(head));
+}
+
+Task<http::Response> Router::act_as_administrator(const Route& route, Call& call) const {
+  const auto& target = call.request.head().target;
+  const auto record = [&](const char* decision, std::optional<std::string> why = {}) {
+    return parts_.audit.record_act(call.caller.user, {.type = "admin",
+                                                      .decision = decision,
+                                                      .method = route.method,
+                                                      .path = printable(target.substr(0, target.find('?')), 200),
+                                                      .detail = std::move(why)});
+  };
+  const bool acts = route.access == identity::Access::write;
+  if (acts && call.caller.role != identity::Role::administrator) co_await record("refused");
+  call.caller.require_administrator();
+  if (!acts || route.is_recorded_by_handler) co_return co_await route.handler(call);
+
+  // First, so that no crash can hide the act.
+  co_await record("allowed");
+  std::optional<Error> failure;
+  try {
+    co_return co_await route.handler(call);
+  } catch (const Error& error) {
+    failure = error;
+  }
+  co_await record("failed", to_string(failure->kind()));
+  throw Error(*failure);
+}
+
+Task<http::Response> Router::serve(const Route& route, Call& call) const {
+  const auto& head = call.request.head();
+  try {
+    call.caller = co_await (route.takes_password ? authenticate_git(head) : authenticate(head));
+  } catch (const Error& error) {
+    if (!route.takes_password || error.kind() != ErrorKind::unauthorized) throw;
+    co_return ask_for_password(error);
+  }
+  const auto caller = call.caller;
+  const bool is_limited = caller.role != identity::Role::administrator && !caller.is_service;
+  if (is_limited) parts_.throttle.admit(caller.user);
+  authorize(route, call.caller);
+  if (route.stores) co_await parts_.require_disk(caller.user);
+
+  auto response = co_await (route.needs_administrator ? act_as_administrator(route, call) : route.handler(call));
+  if (caller.device) co_await adapt_to_browser(head, response);
+  if (response.stream || response.take_over)
+    bind_to_caller(response, parts_.accounts.revocations(), caller,
+                   parts_.throttle.open_stream(caller.user, is_limited));
+  co_return response;
+}
+
 Task<http::Response> Router::dispatch(http::Request& request) const {
-  const Route* chosen = nullptr;
-  Call call{request};
   std::vector<std::string> allowed;
   for (const auto& route : routes_) {
     auto variables = match(route.path, request.target().segments);
     if (!variables) continue;
     allowed.push_back(route.method);
     if (route.method != request.head().method) continue;
-    chosen = &route;
-    call.path = std::move(*variables);
-    break;
+    Call call{request, {}, std::move(*variables)};
+    co_return co_await (route.needs_token ? serve(route, call) : route.handler(call));
   }
-  if (chosen != nullptr && chosen->takes_password) co_return co_await dispatch_for_git(accounts_, *chosen, call);
-  if (chosen == nullptr || chosen->needs_token) call.caller = co_await authenticate(request.head());
-  if (chosen != nullptr && call.caller.device) co_return co_await dispatch_for_device(devices_, *chosen, call);
-  if (chosen != nullptr) co_return co_await chosen->handler(call);
+  co_await authenticate(request.head());
   if (allowed.empty()) fail(ErrorKind::not_found, "there is no such route; /api/v1/openapi.json describes them all");
 
   auto response = http::problem_response({ErrorKind::invalid, "this route takes only " + join(allowed, ", ")}, 405);

@@ -4,7 +4,10 @@
 
 #include "api/schema.hpp"
 #include "api/site.hpp"
+#include "api/throttle.hpp"
 #include "http/server.hpp"
+#include "identity/accounts.hpp"
+#include "identity/audit.hpp"
 #include "identity/devices.hpp"
 
 namespace roost::api {
@@ -22,6 +25,9 @@ struct Call {
 
   std::optional<std::string> query(std::string_view name) const;
   std::optional<std::int64_t> count(std::string_view name) const;
+
+  /// The caller, or the one whom an administrator names in the query's `user`.
+  UserId subject() const;
 
   /// The `limit` of a list: 100 by default, and at most 1000.
   std::int64_t limit() const;
@@ -57,12 +63,32 @@ struct Route {
   Handler handler;
   bool needs_token = true;
   bool takes_password = false;
+  identity::Area area = identity::Area::account;  ///< By the start of its path.
+  identity::Access access = identity::Access::write;
+  bool needs_administrator = false;
+  bool admits_services = false;
+  bool is_recorded_by_handler = false;
+  bool stores = false;
 
   /// It is called with no caller.
   Route& checks_its_own_secret();
 
   /// For git, which sends the token as a password, and only once it is asked for one.
   Route& takes_token_as_password();
+
+  /// Unless it only reads, each use is recorded as an administrative act: by the router before it acts, or with
+  /// `by_handler`, in the transaction that makes the change.
+  enum class Recording { by_router, by_handler };
+  Route& for_administrators(Recording recording = Recording::by_router);
+
+  /// A service's token may use it as itself. For any other route it must name an end user.
+  Route& for_services();
+
+  /// Where its method does not tell.
+  Route& needs(identity::Access wanted);
+
+  /// It is refused to one whose disk quota is used up.
+  Route& takes_disk();
   Route& query(std::string name, std::string description);
   Route& header(std::string name, std::string description);
   Route& takes(const char* media_type, const JsonObject& schema = {});
@@ -92,10 +118,21 @@ BOOST_DESCRIBE_STRUCT(Nothing, (), ())
 
 std::optional<std::string> bearer_token(const http::Head& head);
 
+/// Whom a service acts for.
+std::optional<std::string> end_user_in(const http::Head& head);
+
 class Router {
  public:
-  Router(identity::Accounts& accounts, identity::Devices& devices, const Site& site)
-      : accounts_(accounts), devices_(devices), site_(site) {}
+  struct Parts {
+    identity::Accounts& accounts;
+    identity::Devices& devices;
+    identity::AuditLog& audit;
+    const Site& site;
+    Throttle& throttle;
+    std::function<Task<>(UserId)> require_disk;
+  };
+
+  explicit Router(Parts parts) : parts_(std::move(parts)) {}
 
   /// `path` follows /api/v1, and has its variables in braces.
   Route& add(std::string method, const std::string& path, std::string summary);
@@ -107,10 +144,11 @@ class Router {
 
  private:
   Task<identity::Caller> authenticate(const http::Head& head) const;
+  Task<identity::Caller> authenticate_git(const http::Head& head) const;
+  Task<http::Response> serve(const Route& route, Call& call) const;
+  Task<http::Response> act_as_administrator(const Route& route, Call& call) const;
 
-  identity::Accounts& accounts_;
-  identity::Devices& devices_;
-  const Site& site_;
+  Parts parts_;
   std::deque<Route> routes_;
 };
 

@@ -10,7 +10,7 @@ void add_secret_routes(Router& router, gateway::Gateway& gateway) {
       .reply([&](Call& call) -> Task<store::Page<SecretInfo>> {
         std::vector<SecretInfo> secrets;
         for (const auto& secret : gateway.credentials().secrets().of(call.caller.user)) {
-          if (secret->info.kind != identity::SecretKind::model) secrets.push_back(secret->info);
+          if (!secret->info.is_model_key()) secrets.push_back(secret->info);
         }
         co_return make_page(call, std::move(secrets));
       });

@@ -9,19 +9,10 @@ void add_server_routes(Router& router, const ServerAddress& address, const machi
         co_return ServerStatus{address, backends.chosen(), version(), machines.capacity().report(), machines.spares()};
       });
 
-  router.add("GET", "/metrics", "Counts of machines and the phases of their wakes, for Prometheus (administrators)")
-      .gives("text/plain")
-      .handle([&machines](Call& call) -> Task<http::Response> {
-        call.caller.require_administrator();
-        http::Response response{.body = machines.metrics()};
-        response.headers.add("Content-Type", "text/plain; version=0.0.4; charset=utf-8");
-        co_return response;
-      });
-
-  router.add("POST", "/server/shutdown", "Put the machines to sleep, then stop the server (administrators)")
+  router.add("POST", "/server/shutdown", "Put the machines to sleep, then stop the server")
+      .for_administrators()
       .gives("application/json", schema_of<ServerAddress>())
-      .handle([&address, shut_down](Call& call) -> Task<http::Response> {
-        call.caller.require_administrator();
+      .handle([&address, shut_down](Call& /*call*/) -> Task<http::Response> {
         shut_down();
         co_return http::json_response(to_json(address));
       });

@@ -34,20 +34,21 @@ void add_usage_routes(Router& router, usage::Ledger& ledger, usage::Prices& pric
       });
 
   router.add("PUT", "/prices/{model}", "Set a model's price, for calls from now on")
+      .for_administrators(Route::Recording::by_handler)
       .takes<PriceRequest>()
       .reply([&](Call& call) -> Task<PriceInfo> {
-        call.caller.require_administrator();
         const auto given = co_await call.body<PriceRequest>();
         if (!given.input || !given.output) fail(ErrorKind::invalid, "a price needs input and output");
         co_return co_await prices.set(call.caller.user, call.path.at("model"),
                                       {*given.input, *given.output, given.cache_read, given.cache_write});
       });
 
-  router.add("DELETE", "/prices/{model}", "Remove a price that was set").reply([&](Call& call) -> Task<Nothing> {
-    call.caller.require_administrator();
-    co_await prices.remove(call.path.at("model"));
-    co_return Nothing{};
-  });
+  router.add("DELETE", "/prices/{model}", "Remove a price that was set")
+      .for_administrators(Route::Recording::by_handler)
+      .reply([&](Call& call) -> Task<Nothing> {
+        co_await prices.remove(call.caller.user, call.path.at("model"));
+        co_return Nothing{};
+      });
 }
 
 }  // namespace roost::api

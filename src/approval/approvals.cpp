@@ -217,7 +217,7 @@ void Approvals::settle(Transaction& sql, Approval& approval) {
        .decision = to_string(approval.status) + (approval.scope ? " " + to_string(*approval.scope) : ""),
        .machine = approval.machine,
        .rule = fmt::format("approval {}", approval.id),
-       .detail = approval.text});
+       .detail = approval.kind == budget_question ? approval.subject : approval.text});
   announce(sql, approval);
   sql.after_commit([this, approval] {
     if (const auto vigil = find_vigil(approval)) {

@@ -10,6 +10,9 @@ BOOST_DEFINE_ENUM_CLASS(Reach, once, machine, always)
 /// `withdrawn` is for a question that no longer matters.
 BOOST_DEFINE_ENUM_CLASS(Status, open, approved, denied, withdrawn)
 
+/// Its text names a user other than its owner, so the audit log has only its subject.
+inline constexpr const char* budget_question = "budget";
+
 struct Question {
   std::string kind;
   std::string subject;  ///< Two askings with the same machine, kind and subject are one question.

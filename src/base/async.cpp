@@ -147,15 +147,32 @@ void Condition::notify() {
   }
 }
 
+struct Mutex::Waiter {
+  bool was_served = false;
+  Guard guard;
+  Condition has_turn;
+};
+
+/// Only the next is woken. To wake all would cost the square of their number.
 void Mutex::Unlock::operator()(Mutex* mutex) const {
-  mutex->locked_ = false;
-  mutex->unlocked_.notify();
+  mutex->locked_ = !mutex->waiters_.empty();
+  if (!mutex->locked_) return;
+  auto* next = mutex->waiters_.front();
+  mutex->waiters_.pop_front();
+  next->was_served = true;
+  next->guard = Guard(mutex);
+  next->has_turn.notify();
 }
 
 Task<Mutex::Guard> Mutex::lock() {
-  while (locked_) co_await unlocked_.wait();
-  locked_ = true;
-  co_return Guard(this);
+  if (!std::exchange(locked_, true)) co_return Guard(this);
+  Waiter waiter;
+  const auto place = waiters_.insert(waiters_.end(), &waiter);
+  const std::shared_ptr<void> on_exit(nullptr, [&](void* /*nothing*/) {
+    if (!waiter.was_served) waiters_.erase(place);
+  });
+  while (!waiter.was_served) co_await waiter.has_turn.wait();
+  co_return std::move(waiter.guard);
 }
 
 struct Scope::State {

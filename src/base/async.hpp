@@ -7,6 +7,7 @@
 
 #include <exception>
 #include <functional>
+#include <list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -51,6 +52,7 @@ class Condition {
   std::vector<Waiter*> waiters_;
 };
 
+/// Those who wait get it in the order in which they came.
 class Mutex {
   struct Unlock {
     void operator()(Mutex* mutex) const;
@@ -63,8 +65,10 @@ class Mutex {
   bool is_locked() const { return locked_; }
 
  private:
+  struct Waiter;
+
   bool locked_ = false;
-  Condition unlocked_;
+  std::list<Waiter*> waiters_;
 };
 
 /// Owns tasks that run beside their parent. What one throws is logged.

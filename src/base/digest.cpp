@@ -21,27 +21,23 @@ const EVP_MD* algorithm() {
   return found;
 }
 
-class Sha256 {
- public:
-  Sha256() {
-    if (!context_ || EVP_DigestInit_ex(context_.get(), algorithm(), nullptr) != 1) {
-      fail(ErrorKind::internal, "OpenSSL offers no SHA-256");
-    }
-  }
-
-  void add(std::string_view bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
-
-  std::string finish() {
-    std::array<char, 32> digest{};
-    EVP_DigestFinal_ex(context_.get(), octets(digest.data()), nullptr);
-    return {digest.data(), digest.size()};
-  }
-
- private:
-  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
-};
-
 }  // namespace
+
+Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  if (!context_ || EVP_DigestInit_ex(context_.get(), algorithm(), nullptr) != 1) {
+    fail(ErrorKind::internal, "OpenSSL offers no SHA-256");
+  }
+}
+
+void Sha256::add(std::string_view bytes) {
+  EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size());
+}
+
+std::string Sha256::finish() {
+  std::array<char, 32> digest{};
+  EVP_DigestFinal_ex(context_.get(), octets(digest.data()), nullptr);
+  return {digest.data(), digest.size()};
+}
 
 std::string sha256(std::string_view bytes) {
   return to_hex(raw_sha256(bytes));

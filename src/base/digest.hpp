@@ -3,8 +3,11 @@
 // The encodings that OpenSSL provides. They stand apart from text.hpp so that roost-init links none of it.
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
+
+struct evp_md_ctx_st;
 
 namespace roost {
 
@@ -16,6 +19,20 @@ inline const unsigned char* octets(std::string_view bytes) {
 inline unsigned char* octets(char* bytes) {
   return reinterpret_cast<unsigned char*>(bytes);
 }
+
+/// For bytes that come in pieces.
+class Sha256 {
+ public:
+  Sha256();
+
+  void add(std::string_view bytes);
+
+  /// The 32 bytes themselves.
+  std::string finish();
+
+ private:
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+};
 
 /// In lower-case hex.
 std::string sha256(std::string_view bytes);

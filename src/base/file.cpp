@@ -23,17 +23,6 @@ void write_to(const Fd& file, const fs::path& path, std::string_view bytes) {
   }
 }
 
-/// Calls `visit` with the start and the end of each part of the file that is not a hole.
-template <class Visit>
-void for_each_extent(const Fd& file, Visit visit) {
-  for (off_t end = 0;;) {
-    const auto start = ::lseek(file.get(), end, SEEK_DATA);
-    if (start < 0 && errno == ENXIO) return;
-    end = check(::lseek(file.get(), check(start, "find a file's data"), SEEK_HOLE), "find a file's holes");
-    visit(start, end);
-  }
-}
-
 Fd open_lock(const fs::path& path) {
   return fs::is_directory(path) ? Fd::open(path, O_RDONLY) : Fd::open(path, O_RDWR | O_CREAT);
 }
@@ -84,6 +73,16 @@ void make_private_folders(const fs::path& path) {
   sync_path(parent);
 }
 
+std::vector<Extent> extents_of(const Fd& file) {
+  std::vector<Extent> extents;
+  for (off_t end = 0;;) {
+    const auto start = ::lseek(file.get(), end, SEEK_DATA);
+    if (start < 0 && errno == ENXIO) return extents;
+    end = check(::lseek(file.get(), check(start, "find a file's data"), SEEK_HOLE), "find a file's holes");
+    extents.push_back({start, end});
+  }
+}
+
 void copy_sparse(const fs::path& from, const fs::path& to) {
   ::unlink(to.c_str());
   fill_sparse(from, to);
@@ -96,14 +95,14 @@ void fill_sparse(const fs::path& from, const fs::path& to) {
 
   const auto size = check(::lseek(source.get(), 0, SEEK_END), "measure {}", from.string());
   check(::ftruncate(target.get(), size), "size {}", to.string());
-  for_each_extent(source, [&](off_t at, off_t end) {
+  for (auto [at, end] : extents_of(source)) {
     check(::lseek(target.get(), at, SEEK_SET), "write {}", to.string());
     while (at < end) {
       if (check(::sendfile(target.get(), source.get(), &at, end - at), "write {}", to.string()) == 0) {
         fail(ErrorKind::internal, "{} shrank while it was copied", from.string());
       }
     }
-  });
+  }
 }
 
 void dig_holes(const fs::path& path) {
@@ -111,13 +110,13 @@ void dig_holes(const fs::path& path) {
   // Larger than a page, since thousands of small extents are slower to copy than the zeros between them.
   const std::string zeros(64 << 10, '\0');
   auto block = zeros;
-  for_each_extent(file, [&](off_t at, off_t end) {
+  for (auto [at, end] : extents_of(file)) {
     for (const auto size = std::ssize(block); at + size <= end; at += size) {
       if (::pread(file.get(), block.data(), size, at) == size && block == zeros) {
         ::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, at, size);
       }
     }
-  });
+  }
 }
 
 Bytes allocated_size(const fs::path& path) {

@@ -28,6 +28,14 @@ void sync_path(const fs::path& path);
 /// Makes a folder and its missing parents, durably, for the owner alone.
 void make_private_folders(const fs::path& path);
 
+struct Extent {
+  off_t start = 0;
+  off_t end = 0;
+};
+
+/// The parts of the file that are not holes. It moves the file's position.
+std::vector<Extent> extents_of(const Fd& file);
+
 /// Replaces `to`, keeping holes as holes, and sharing blocks where the file system can.
 void copy_sparse(const fs::path& from, const fs::path& to);
 

@@ -62,6 +62,7 @@ ROOST_ID(CommandId, "c_", "command");
 ROOST_ID(FileId, "f_", "file");
 ROOST_ID(ScheduleId, "d_", "schedule");
 ROOST_ID(WebhookId, "w_", "webhook");
+ROOST_ID(CallbackId, "h_", "callback");
 ROOST_ID(ApprovalId, "a_", "approval");
 ROOST_ID(RuleId, "r_", "rule");
 ROOST_ID(SecretId, "k_", "secret");

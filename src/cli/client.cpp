@@ -53,6 +53,18 @@ http::ClientRequest json_request(std::string method, std::string path, const Jso
   return made;
 }
 
+Task<std::unique_ptr<http::ClientResponse>> request_at(std::string url, http::ClientRequest request) {
+  std::unique_ptr<http::ClientResponse> response;
+  try {
+    response = co_await http::ClientResponse::fetch(http::parse_base_url(url), std::move(request));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unavailable && error.kind() != ErrorKind::timeout) throw;
+    fail(ErrorKind::disconnected, "{}; is the server running?", error.what());
+  }
+  if (response->head().status >= 300) throw co_await read_problem(*response);
+  co_return response;
+}
+
 }  // namespace
 
 bool is_remote() {
@@ -68,15 +80,12 @@ Task<std::unique_ptr<http::ClientResponse>> request(http::ClientRequest request)
   const auto server = find_server();
   request.target.insert(0, "/api/v1");
   request.headers.add("Authorization", fmt::format("Bearer {}", trim(server.token)));
-  std::unique_ptr<http::ClientResponse> response;
-  try {
-    response = co_await http::ClientResponse::fetch(http::parse_base_url(server.url), std::move(request));
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::unavailable && error.kind() != ErrorKind::timeout) throw;
-    fail(ErrorKind::disconnected, "{}; is the server running?", error.what());
-  }
-  if (response->head().status >= 300) throw co_await read_problem(*response);
-  co_return response;
+  if (const auto end_user = server::environment("ROOST_END_USER")) request.headers.add("Roost-User", *end_user);
+  co_return co_await request_at(server.url, std::move(request));
+}
+
+Task<Json> post_unauthenticated(std::string url, std::string path, Json body) {
+  co_return co_await read_json(co_await request_at(std::move(url), json_request("POST", "/api/v1" + path, body)));
 }
 
 Task<Json> read_json(std::unique_ptr<http::ClientResponse> response) {

@@ -18,6 +18,9 @@ Task<std::unique_ptr<http::ClientResponse>> request(http::ClientRequest request)
 Task<Json> read_json(std::unique_ptr<http::ClientResponse> response);
 Task<Json> call(std::string method, std::string path, Json body = nullptr);
 
+/// To the server at `url`, for one who has no token yet.
+Task<Json> post_unauthenticated(std::string url, std::string path, Json body);
+
 /// A POST with an idempotency key, which it repeats if the connection breaks.
 Task<Json> post_once(std::string path, Json body);
 

@@ -40,6 +40,27 @@ void add_approval_commands(std::vector<Command>& commands);
 void add_egress_commands(std::vector<Command>& commands);
 void add_secret_commands(std::vector<Command>& commands);
 void add_audit_command(std::vector<Command>& commands);
+void add_user_commands(std::vector<Command>& commands);
+void add_budget_commands(std::vector<Command>& commands);
+void add_callback_commands(std::vector<Command>& commands);
+void add_backup_commands(std::vector<Command>& commands);
+
+/// These describe all of `commands`, which must outlive them.
+void add_manual_commands(std::vector<Command>& commands);
+
+/// The id of the user who is meant by a name, an id or `me`.
+Task<std::string> find_user(std::string name);
+
+/// `path`, with the query that names the user of the option --user, if that was given.
+Task<std::string> for_user(const Invocation& invocation, std::string path);
+
+/// Stores the reply to a POST in a file that only its owner can read, whole or not at all; `-` is standard output.
+Task<int> save_parcel(const Invocation& invocation, std::string path, Json body);
+
+/// Throws `invalid`, saying that `option` takes `what`.
+double parse_dollars(const std::string& option, std::string_view text, std::string_view what);
+
+Task<int> inspect_machine(const Invocation& invocation);
 
 /// `egress log` is `audit` for one type of record.
 std::vector<Option> audit_options();

@@ -50,7 +50,7 @@ std::string require_utf8(std::string text);
 
 struct Command {
   std::string name;  ///< "ls", or "machine ls".
-  std::string help;
+  std::string help;  ///< As an option's.
   std::vector<Option> options;
 
   /// Gives the exit code. Without it, this only names a group of commands.

@@ -26,40 +26,6 @@ Task<int> list(const Invocation& invocation) {
   co_return 0;
 }
 
-std::string describe(const machine::Wake& wake) {
-  return fmt::format(
-      "from {}, in ms: queue {:.0f}, disks {:.0f}, VMM {:.0f}, restore {:.0f}, handshake {:.0f}, thaw {:.0f}, "
-      "mount {:.0f}{}",
-      to_string(wake.from), wake.queue, wake.disks, wake.vmm, wake.restore, wake.handshake, wake.thaw, wake.mount,
-      wake.first_byte ? fmt::format(", first byte {:.0f}", *wake.first_byte) : "");
-}
-
-Task<int> inspect(const Invocation& invocation) {
-  const auto reply = co_await call("GET", co_await machine_path(invocation));
-  if (invocation.wants_json()) {
-    print(json_text(reply));
-    co_return 0;
-  }
-  const auto one = from_json<MachineInfo>(reply);
-  print_table({
-      {"Machine", one.id.str()},
-      {"State", fmt::format("{} since {}{}", to_string(one.state), age(one.changed_at),
-                            one.reason.empty() ? "" : ": " + one.reason)},
-      {"Isolation", fmt::format("{} ({})", to_string(one.isolation), one.backend)},
-      {"Paused, it", one.capabilities.frees_ram_when_paused ? "takes only disk" : "keeps its RAM"},
-      {"Size", fmt::format("{} CPUs, {} of RAM, {} of disk, {} processes", one.cpus, to_string(one.ram),
-                           to_string(one.disk), one.process_limit())},
-      {"Image", fmt::format("{} ({})", one.image, one.image_digest.substr(0, 12))},
-      {"Volumes", one.volumes.empty() ? "none" : join(one.volumes, ", ")},
-      {"Memory", replace_all(to_string(one.memory), "_", "-") +
-                     (one.memory_folders.empty() ? "" : ": " + join(one.memory_folders, ", "))},
-      {"Last wake", one.wake ? describe(*one.wake) : "not under this server"},
-      {"Made", to_string(one.created_at)},
-      {"Lasts", one.expires_at ? "until " + to_string(*one.expires_at) : "until it is removed"},
-  });
-  co_return 0;
-}
-
 Task<int> change(const Invocation& invocation, const char* method, const char* action) {
   const auto reply = co_await call(method, co_await machine_path(invocation) + action);
   const auto one = from_json<MachineInfo>(reply);
@@ -128,7 +94,10 @@ void add_machine_commands(std::vector<Command>& commands) {
   commands.push_back({"machine", "Work with machines directly"});
   commands.push_back({"machine create", "Make a machine and start it", with_machine_options({}), create});
   commands.push_back({"machine ls", "List machines", {}, list});
-  commands.push_back({"machine inspect", "Describe a machine, without waking it", {id}, inspect});
+  commands.push_back({"machine inspect",
+                      "Say what persists of a machine, where it runs, who controls it and how it wakes",
+                      {id},
+                      inspect_machine});
   add_change("pause", "Pause a machine; its processes go on when it wakes", "POST", "/pause");
   add_change("stop", "End a machine's processes, and keep its disk", "POST", "/stop");
   add_change("wake", "Wake or start a machine", "POST", "/wake");

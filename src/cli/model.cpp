@@ -15,8 +15,13 @@ struct Model {
   std::optional<std::int64_t> context;
   bool has_key = false;
   bool is_default = false;
+  bool is_shared = false;
 };
-BOOST_DESCRIBE_STRUCT(Model, (), (name, api, url, id, context, has_key, is_default))
+BOOST_DESCRIBE_STRUCT(Model, (), (name, api, url, id, context, has_key, is_default, is_shared))
+
+std::string path_of(const Invocation& invocation) {
+  return invocation.path_of(invocation.has("--shared") ? "shared-models" : "models", "NAME");
+}
 
 Task<int> add(const Invocation& invocation) {
   auto wanted = invocation.texts({"api", "url", "id"});
@@ -31,7 +36,7 @@ Task<int> add(const Invocation& invocation) {
       invocation.has("--url") ? read_optional_secret("The API key, if it needs one") : read_secret("The API key");
 
   co_await ensure_server();
-  const auto reply = co_await call("PUT", invocation.path_of("models", "NAME"), wanted);
+  const auto reply = co_await call("PUT", path_of(invocation), wanted);
   const auto model = from_json<Model>(reply);
   print_result(
       invocation, reply,
@@ -43,7 +48,7 @@ Task<int> add(const Invocation& invocation) {
 Task<int> list(const Invocation& invocation) {
   print_list<Model>(invocation, co_await list_all("/models"), {"NAME", "DEFAULT", "API", "ID", "CONTEXT", "KEY", "URL"},
                     [](const Model& one) -> Row {
-                      return {one.name,
+                      return {one.name + (one.is_shared ? " (shared)" : ""),
                               one.is_default ? "yes" : "",
                               one.api,
                               one.id.value_or("(the agent's own)"),
@@ -60,7 +65,7 @@ Task<int> make_default(const Invocation& invocation) {
 }
 
 Task<int> remove(const Invocation& invocation) {
-  print_result(invocation, co_await call("DELETE", invocation.path_of("models", "NAME")));
+  print_result(invocation, co_await call("DELETE", path_of(invocation)));
   co_return 0;
 }
 
@@ -78,11 +83,13 @@ void add_model_commands(std::vector<Command>& commands) {
         {"--id MODEL", "The provider's id for it, if that is not NAME"},
         {"--context TOKENS", "The size of its context"},
         {"--max-output TOKENS", "The longest reply"},
-        {"--default", "Use it where no model is named, as the first one added is"}},
+        {"--default", "Use it where no model is named, as the first one added is"},
+        {"--shared", "For every user, who never sees its key (administrators)"}},
        add});
   commands.push_back({"model ls", "List models", {}, list});
   commands.push_back({"model default", "Use a model where none is named", {name}, make_default});
-  commands.push_back({"model rm", "Remove a model and its key", {name}, remove});
+  commands.push_back(
+      {"model rm", "Remove a model and its key", {name, {"--shared", "One that every user has"}}, remove});
 }
 
 }  // namespace roost::cli

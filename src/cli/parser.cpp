@@ -74,6 +74,7 @@ class Parser {
       auto* parent = words.size() > 1 ? root_.get_subcommand(words[0]) : &root_;
       auto& one = registered_.emplace_back(command, parent->add_subcommand(words.back(), command.help));
       prepare(*one.app);
+      if (command.help.empty()) one.app->group("");
       for (const auto& option : command.options) add_option(*one.app, option, one.values);
     }
   }

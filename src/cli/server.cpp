@@ -52,6 +52,16 @@ constexpr auto settings = std::to_array<Setting>({
     {"s3_secret_key", "KEY", "Better given in ROOST_S3_SECRET_KEY, which other users cannot see"},
     {"s3_role", "ARN", "Use credentials from STS that reach one user's prefix"},
     {"sts_endpoint", "URL", "[s3_endpoint, or AWS]"},
+    {"oidc_issuer", "URL", "An OpenID Connect provider through which people sign in"},
+    {"oidc_client_id", "ID", "Roost's id there"},
+    {"oidc_client_secret", "SECRET", "Better given in ROOST_OIDC_CLIENT_SECRET, which other users cannot see"},
+    {"oidc_domains", "LIST", "Whoever signs in with an address in one of these becomes a member [none]"},
+    {"sign_in_time", "TIME", "How long a sign-in lasts [30d]"},
+    {"keep_transcripts", "TIME", "Remove a session's log this long after its last event; 0 is never [0]"},
+    {"keep_disks", "TIME", "Remove a machine this long after its last use; 0 is never [0]"},
+    {"keep_audit", "TIME", "Remove audit records when they are this old; 0 is never [0]"},
+    {"request_rate", "COUNT", "How many requests a second each member may make; 0 is no limit [200]"},
+    {"log_format", "FORMAT", "text or json [text]"},
 });
 
 Task<int> up(const Invocation& invocation) {

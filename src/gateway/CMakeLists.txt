@@ -5,4 +5,6 @@ roost_folder(gateway
           tunnel.cpp websocket.cpp
   USES approval http machine usage
   LINKS tomlplusplus::tomlplusplus
-  TESTS addresses_test.cpp git_push_test.cpp host_settings_test.cpp policy_test.cpp scrubber_test.cpp)
+  TESTS addresses_test.cpp git_push_test.cpp host_settings_test.cpp policy_test.cpp scrubber_test.cpp
+  FUZZER gateway PARSERS fence.cpp git_push.cpp host_settings.cpp opening.cpp repository.cpp rule.cpp scrubber.cpp
+          websocket.cpp)

@@ -35,6 +35,10 @@ Task<bool> Exchange::run() {
   decision_ = co_await passage_.decide(&line_, entry_);
   co_await begin_body();
   if (!co_await check_push()) co_return false;
+  if (is_inference()) {
+    call_ = passage_.services.ledger.note_call(passage_.origin.machine);
+    co_await passage_.services.ledger.admit({passage_.origin.owner, passage_.origin.machine});
+  }
   passage_.require_still_allowed(&line_, decision_, entry_);
   entry_.decision = "allowed";
   const auto& services = passage_.services;
@@ -56,6 +60,8 @@ Task<bool> Exchange::run() {
     // No machine is given this stand-in, but a reply that echoes the token would show it.
     if (secret->info.kind == identity::SecretKind::github && !is_vouched)
       fail(ErrorKind::forbidden, "the secret {} is for the session's repository alone", secret->info.name);
+    if (secret->info.kind == identity::SecretKind::shared && (!model_ || model_->secret != secret->info.name))
+      fail(ErrorKind::forbidden, "the key of a shared model is for that model's requests alone");
     if (std::ranges::count(entry_.secrets, secret->info.name) == 0) entry_.secrets.push_back(secret->info.name);
   }
 

@@ -60,6 +60,7 @@ class Exchange {
   RequestLine line_;
   Decision decision_;
   std::optional<ModelGrant> model_;  ///< If that is what allows it.
+  std::shared_ptr<void> call_;       ///< While it is one to a model.
   Injection injection_;
   std::string upgrade_;     ///< The protocol that the server may switch to, if any.
   std::string body_start_;  ///< What was read of the body before any of it is sent.

@@ -10,6 +10,7 @@ struct ModelGrant {
   std::string url;
   std::optional<std::string> secret;
   bool reaches_private = false;
+  bool is_shared = false;
 
   Destination served_at() const;
 
@@ -19,6 +20,6 @@ struct ModelGrant {
 
   bool owns(const RequestLine& request) const;
 };
-BOOST_DESCRIBE_STRUCT(ModelGrant, (), (name, url, secret, reaches_private))
+BOOST_DESCRIBE_STRUCT(ModelGrant, (), (name, url, secret, reaches_private, is_shared))
 
 }  // namespace roost::gateway

@@ -244,6 +244,12 @@ void Policies::forget_model(Transaction& sql, const UserId& owner, const std::st
   }
 }
 
+void Policies::forget_shared_model(Transaction& sql, const std::string& name) {
+  for (const auto& row : sql.query("SELECT owner_id, model FROM model_grants WHERE name = ?", name)) {
+    if (row.get<ModelGrant>(1).is_shared) forget_model(sql, row.get<UserId>(0), name);
+  }
+}
+
 void Policies::forget_machine(Transaction& sql, const UserId& owner, const MachineId& machine) {
   // The rows go with the machine's own. Its channel closes a moment later, and until then it must not have fewer limits
   // than it had: so it stays sealed until many others have gone.

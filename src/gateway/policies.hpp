@@ -49,6 +49,7 @@ class Policies {
                         const Repository& repository);
   void store_fence(store::Transaction& sql, const UserId& owner, const MachineId& machine, const Fence& fence);
   void forget_model(store::Transaction& sql, const UserId& owner, const std::string& name);
+  void forget_shared_model(store::Transaction& sql, const std::string& name);
   void forget_machine(store::Transaction& sql, const UserId& owner, const MachineId& machine);
 
   /// Ends after the next change to any of it.

@@ -144,7 +144,7 @@ std::string StandIns::stand_in(const machine::Origin& origin, const SecretInfo& 
 
 void StandIns::add_environment(machine::Environment& environment, const machine::Origin& origin) const {
   for (const auto& secret : credentials_.secrets().of(origin.owner)) {
-    if (secret->info.hosts.empty() || secret->info.kind == identity::SecretKind::model) continue;
+    if (secret->info.hosts.empty() || secret->info.is_model_key()) continue;
     if (secret->info.kind == identity::SecretKind::github) continue;
     if (origin.secrets && std::ranges::count(*origin.secrets, secret->info.name) == 0) continue;
     environment[secret->info.name] = stand_in(origin, secret->info);
@@ -154,7 +154,7 @@ void StandIns::add_environment(machine::Environment& environment, const machine:
 void StandIns::authorize(http::Headers& headers, const machine::Origin& origin, const Repository& repository) const {
   if (headers.find("Authorization")) return;
   for (const auto& secret : credentials_.bound_to(origin.owner, repository.destination())) {
-    if (secret->info.kind == identity::SecretKind::model) continue;
+    if (secret->info.is_model_key()) continue;
     if (repository.secret.value_or(secret->info.name) != secret->info.name) continue;
     return headers.add("Authorization", "Basic " + to_base64(repository.user + ":" + stand_in(origin, secret->info)));
   }

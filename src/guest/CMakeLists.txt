@@ -3,6 +3,8 @@ if(ROOST_TESTS)
   target_link_libraries(roost_guest_tests PUBLIC roost_wire)
   roost_use_precompiled_headers(roost_guest_tests)
   target_link_libraries(unit-tests PRIVATE roost_guest_tests)
+  roost_fuzzer(dns roost_wire names.cpp)
+  target_sources(fuzz-dns PRIVATE names.cpp)
 endif()
 
 if(NOT ROOST_INIT)

@@ -1,5 +1,5 @@
 roost_folder(identity
-  SOURCES accounts.cpp audit.cpp cipher.cpp devices.cpp secrets.cpp
-  USES store
-  LINKS ${SODIUM}
+  SOURCES accounts.cpp audit.cpp caller.cpp cipher.cpp devices.cpp openid.cpp revocations.cpp secrets.cpp users.cpp
+  USES http store
+  LINKS ${CJOSE} ${SODIUM}
   TESTS identity_test.cpp)

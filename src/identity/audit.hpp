@@ -23,10 +23,15 @@ struct AuditEntry {
   std::optional<std::string> detail;
   bool open = false;  ///< It was still going on. A later record with the same `began` has the totals.
   Time began = now();
+  std::optional<UserId> actor;  ///< Of an administrative act.
+
+  // Of a record that says that older ones were removed: the last of those, and its hash.
+  std::optional<std::int64_t> removed_through;
+  std::optional<std::string> removed_hash;
 };
 BOOST_DESCRIBE_STRUCT(AuditEntry, (),
                       (type, decision, machine, host, port, method, path, rule, secrets, status, sent, received, detail,
-                       open, began))
+                       open, began, actor, removed_through, removed_hash))
 
 struct AuditRecord : AuditEntry {
   std::int64_t seq = 0;
@@ -45,10 +50,11 @@ struct AuditQuery {
 
 struct AuditCheck {
   bool intact = true;
-  std::int64_t records = 0;  ///< Those that are whole, from the first.
-  std::string hash;          ///< Of the last of them.
+  std::int64_t records = 0;  ///< The number of the last that is whole, with all before it.
+  std::string hash;          ///< Of that one.
+  std::int64_t removed = 0;  ///< How many of those are past their retention, and gone.
 };
-BOOST_DESCRIBE_STRUCT(AuditCheck, (), (intact, records, hash))
+BOOST_DESCRIBE_STRUCT(AuditCheck, (), (intact, records, hash, removed))
 
 /// A chain of records for each user. Traffic's are written in batches, so a request does not wait for the disk.
 class AuditLog {
@@ -87,6 +93,15 @@ class AuditLog {
   /// For a change that is recorded together with its entry.
   static void append(store::Transaction& sql, const UserId& user, const AuditEntry& entry);
 
+  /// In the actor's chain, and in the installation's, which outlasts the actor.
+  static void append_act(store::Transaction& sql, const UserId& actor, AuditEntry entry);
+
+  /// For an act that has no transaction of its own. If the disk is full, the record waits in RAM.
+  Task<> record_act(UserId actor, AuditEntry entry);
+
+  /// Hears of each entry of traffic as it ends.
+  void observe(std::function<void(const UserId&, const AuditEntry&)> observer) { observer_ = std::move(observer); }
+
   /// Writes batches until it is cancelled.
   Task<> run();
   Task<> flush();
@@ -98,15 +113,23 @@ class AuditLog {
   Task<std::vector<AuditRecord>> list(UserId user, AuditQuery query);
   Task<AuditCheck> verify(UserId user);
 
+  /// Everyone who has a chain.
+  Task<std::vector<UserId>> owners() const;
+
+  /// Removes each chain's records from before that time, and adds one that says where it now begins.
+  Task<> remove_before(Time time);
+
  private:
   void announce_lasting();
 
   store::Database& database_;
+  std::function<void(const UserId&, const AuditEntry&)> observer_;
   std::list<Pending> drafts_;
   std::vector<Pending> queue_;
   Condition has_work_;
   Condition flushed_;
   Mutex flushing_;
+  Mutex trimming_;
 };
 
 }  // namespace roost::identity

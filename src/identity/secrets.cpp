@@ -4,6 +4,7 @@
 
 #include "base/digest.hpp"
 #include "base/file.hpp"
+#include "identity/caller.hpp"
 #include "identity/cipher.hpp"
 
 namespace roost::identity {
@@ -75,15 +76,21 @@ Task<> Secrets::open() {
   }
 }
 
-const std::vector<Secrets::Held>& Secrets::of(const UserId& owner) const {
-  static const std::vector<Held> none;
-  const auto found = secrets_.find(owner);
-  return found != secrets_.end() ? found->second : none;
+std::vector<Secrets::Held> Secrets::of(const UserId& owner) const {
+  std::vector<Held> all;
+  const auto add = [&](const UserId& holder) {
+    if (const auto found = secrets_.find(holder); found != secrets_.end())
+      all.insert(all.end(), found->second.begin(), found->second.end());
+  };
+  add(owner);
+  if (owner != installation()) add(installation());
+  return all;
 }
 
 Secrets::Held Secrets::find(const UserId& owner, std::string_view name) const {
-  const auto found = std::ranges::find_if(of(owner), [&](const Held& one) { return one->info.name == name; });
-  return found != of(owner).end() ? *found : nullptr;
+  const auto all = of(owner);
+  const auto found = std::ranges::find_if(all, [&](const Held& one) { return one->info.name == name; });
+  return found != all.end() ? *found : nullptr;
 }
 
 SecretInfo Secrets::put(Transaction& sql, const UserId& owner, Secret secret) {

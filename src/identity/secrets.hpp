@@ -6,8 +6,9 @@
 namespace roost::identity {
 
 /// A `model` key belongs to its model: it is in no list of secrets, and in no command's environment but a harness's.
+/// A `shared` one is the key of a model that all may use, and goes with that model's requests alone.
 /// A `github` token is in no environment at all: the gateway adds it to git's requests for a session's repository.
-BOOST_DEFINE_ENUM_CLASS(SecretKind, value, oauth, aws, model, github)
+BOOST_DEFINE_ENUM_CLASS(SecretKind, value, oauth, aws, model, github, shared)
 
 /// Where a secret may be sent.
 struct Binding {
@@ -25,6 +26,8 @@ struct SecretInfo : Binding {
   Time created_at;
   Time updated_at;
   std::optional<std::string> problem;  ///< Why it cannot be used.
+
+  bool is_model_key() const { return kind == SecretKind::model || kind == SecretKind::shared; }
 };
 BOOST_DESCRIBE_STRUCT(SecretInfo, (Binding), (id, name, kind, created_at, updated_at, problem))
 
@@ -55,13 +58,16 @@ class Secrets {
 
   Task<> open();
 
-  /// Oldest first.
-  const std::vector<Held>& of(const UserId& owner) const;
+  /// Oldest first; and after those the installation's, which are the keys of shared models.
+  std::vector<Held> of(const UserId& owner) const;
   Held find(const UserId& owner, std::string_view name) const;
 
   /// A secret that is replaced keeps its id.
   SecretInfo put(store::Transaction& sql, const UserId& owner, Secret secret);
   void remove(store::Transaction& sql, const UserId& owner, const std::string& name);
+
+  /// For an owner whose rows are gone.
+  void forget(const UserId& owner) { secrets_.erase(owner); }
 
   /// Does nothing if `old` was replaced or removed meanwhile.
   Task<> renew(UserId owner, Held old, Contents contents);

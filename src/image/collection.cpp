@@ -119,7 +119,7 @@ void Pins::write(const std::string& name) const {
     sync_path(level.parent_path());
   }
   if (::access(pins.c_str(), W_OK) < 0) {
-    fail(ErrorKind::forbidden, "to use a built or imported image, this home must be able to write in {}",
+    fail(ErrorKind::forbidden, "to use a volume, or a built or imported image, this home must be able to write in {}",
          pins.parent_path().string());
   }
   write_file(pins / name, home_.string() + "\n", 0644);

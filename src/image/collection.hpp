@@ -2,7 +2,8 @@
 
 // What may leave an image store, and what keeps it there. All of it blocks, briefly.
 //
-//   collectable/SHA256  marks a blob as an image that was built or imported. No other blob is ever removed.
+//   collectable/SHA256  marks a blob as an image that was built or imported, or a volume that was uploaded. No
+//                       other blob is ever removed.
 //   pins/HOME/SHA256*   that home needs the image, whether or not its server runs
 //   inputs/KIND-KEY     what an entry of made/ was made from
 

@@ -5,6 +5,7 @@
 
 #include "base/process.hpp"
 #include "image/archive.hpp"
+#include "image/collection.hpp"
 
 namespace roost::image {
 namespace {
@@ -30,15 +31,18 @@ Task<> receive(ByteSource& source, const fs::path& file, Bytes limit) {
   }
 }
 
+fs::path write_volume(const fs::path& folder, const ScratchFolder& scratch) {
+  open_to_all(folder);
+  auto file = scratch.path() / "volume.erofs";
+  run_program({.argv = {"mkfs.erofs", "--quiet", "--all-root", "-x-1", "-T0", "-U00000000-0000-4000-8000-000000000000",
+                        file, fs::absolute(folder)}});
+  return file;
+}
+
 }  // namespace
 
 Digest build_volume(const ImageStore& store, const fs::path& folder) {
-  open_to_all(folder);
-  const auto scratch = store.scratch();
-  const auto file = scratch.path() / "volume.erofs";
-  run_program({.argv = {"mkfs.erofs", "--quiet", "--all-root", "-x-1", "-T0", "-U00000000-0000-4000-8000-000000000000",
-                        file, fs::absolute(folder)}});
-  return store.add(file);
+  return store.add(write_volume(folder, store.scratch()));
 }
 
 store::Schema Volumes::schema() {
@@ -57,6 +61,8 @@ Task<Volume> Volumes::put(UserId owner, std::string name, ByteSource& tar, Bytes
   check_name(name, "a volume");
   auto scratch = images_.scratch();
   co_await receive(tar, scratch.path() / "tar", limit);
+  const Pins pins(images_, home_);
+  const auto holder = "volume-" + random_name(12);
   const auto digest = co_await offload([&] {
     const auto work = std::move(scratch);
     const auto folder = work.path() / "files";
@@ -64,9 +70,11 @@ Task<Volume> Volumes::put(UserId owner, std::string name, ByteSource& tar, Bytes
     unpack_tar(Fd::open(work.path() / "tar", O_RDONLY).get(), folder, limit);
     fs::remove(work.path() / "tar");
     if (prepare) prepare(folder);
-    return build_volume(images_, folder);
+    return pins.add_image(write_volume(folder, work), holder);
   });
-  co_return co_await assign(std::move(owner), std::move(name), digest);
+  auto volume = co_await assign(std::move(owner), std::move(name), digest);
+  pins.settle(digest, holder);
+  co_return volume;
 }
 
 Task<Volume> Volumes::assign(UserId owner, std::string name, Digest digest) {
@@ -89,6 +97,15 @@ Task<std::vector<Volume>> Volumes::list(UserId owner) {
       row.read(volume.name, volume.digest.sha256, volume.size);
     }
     return volumes;
+  });
+}
+
+Task<std::vector<Digest>> Volumes::all_digests() {
+  co_return co_await database_.read([](store::Transaction& sql) {
+    std::vector<Digest> digests;
+    for (const auto& row : sql.query("SELECT DISTINCT digest FROM volumes"))
+      digests.push_back({row.get<std::string>(0)});
+    return digests;
   });
 }
 

@@ -23,7 +23,9 @@ class Volumes {
  public:
   static store::Schema schema();
 
-  Volumes(store::Database& database, const ImageStore& images) : database_(database), images_(images) {}
+  /// `home` is as for Pins: what users upload is collected once nothing needs it.
+  Volumes(store::Database& database, const ImageStore& images, fs::path home)
+      : database_(database), images_(images), home_(std::move(home)) {}
 
   /// Builds it from a tar archive of at most `limit`. A machine gets a replaced volume at its next start.
   /// `prepare` is given the unpacked folder first, on the thread pool.
@@ -34,12 +36,16 @@ class Volumes {
   Task<Volume> assign(UserId owner, std::string name, Digest digest);
   Task<std::vector<Volume>> list(UserId owner);
 
+  /// Of every owner's.
+  Task<std::vector<Digest>> all_digests();
+
   /// Throws for a name that the owner does not have.
   Task<std::vector<Volume>> resolve(UserId owner, std::vector<std::string> names);
 
  private:
   store::Database& database_;
   const ImageStore& images_;
+  fs::path home_;
 };
 
 }  // namespace roost::image

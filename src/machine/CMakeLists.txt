@@ -5,10 +5,10 @@ roost_folder(machine
     backend/qemu/command_line.cpp backend/qemu/qemu.cpp backend/qemu/qmp.cpp backend/qemu/sandbox.cpp
     backend/supervisor.cpp backend/vmm.cpp
     backends.cpp capacity.cpp checkpoints.cpp command.cpp disk.cpp guest.cpp hooks.cpp housekeeper.cpp launcher.cpp
-    machine.cpp machine_copies.cpp machine_faults.cpp machines.cpp record.cpp seal.cpp spares.cpp spec.cpp startup.cpp
+    machine.cpp machine_copies.cpp machine_faults.cpp machines.cpp metrics.cpp record.cpp seal.cpp spares.cpp spec.cpp startup.cpp
     transfer.cpp trim.cpp wake.cpp
   USES http image wire
-  LINKS ${SECCOMP}
+  LINKS ${PROMETHEUS} ${SECCOMP}
   TESTS
     backend/container/oci_config_test.cpp backend/firecracker/driver_test.cpp backend/qemu/command_line_test.cpp
     seal_test.cpp)

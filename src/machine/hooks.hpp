@@ -36,6 +36,13 @@ struct Hooks {
   /// Once a wake is followed by a command's first output.
   std::function<void(store::Transaction&, const Record&)> on_first_byte;
 
+  /// Whether its owner's budget lets it wake now. If not, the next makes way, or throws `busy`.
+  std::function<bool(const Machine&)> may_wake;
+  std::function<Task<>(const Machine&)> make_way;
+
+  /// Before a checkpoint. It throws `busy` if the owner may store no more.
+  std::function<Task<>(UserId)> before_storing;
+
   std::function<wire::Provision()> provision;
   std::function<Environment(const Origin&)> environment;
 

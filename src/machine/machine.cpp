@@ -13,6 +13,8 @@ std::string explain(SleepCause cause) {
     case SleepCause::idle: return "it was idle";
     case SleepCause::host_ram: return "it was idle, and the host was short of RAM";
     case SleepCause::host_disk: return "the host's disk is nearly full";
+    case SleepCause::quota: return "it was idle, and its owner's quota was needed for another";
+    case SleepCause::budget: return "its owner's budget was reached";
     case SleepCause::server_down: return "the server was shut down";
   }
   return {};
@@ -20,7 +22,10 @@ std::string explain(SleepCause cause) {
 
 Task<> tell_first_byte(const Services& services, Record record) {
   try {
-    co_await services.database.write([&](store::Transaction& sql) { services.hooks.on_first_byte(sql, record); });
+    co_await services.database.write([&](store::Transaction& sql) {
+      record_first_byte(sql, record);
+      services.hooks.on_first_byte(sql, record);
+    });
   } catch (const Error& error) {
     log::warn("machine {}: {}", record.id, error.what());
   }
@@ -139,7 +144,7 @@ Task<> Machine::wake(Clock::time_point deadline, WakeTimer timer) {
   if (record_.state == State::removed) fail(ErrorKind::gone, "machine {} was removed: {}", record_.id, record_.reason);
   if (record_.state == State::running) co_return;
 
-  co_await services_.capacity.admit(*this, deadline);
+  co_await await_room(deadline);
   timer.lap(&Wake::queue);
   services_.spares.make_way();
   waking_ = true;
@@ -149,6 +154,15 @@ Task<> Machine::wake(Clock::time_point deadline, WakeTimer timer) {
   };
   const std::shared_ptr<void> on_exit(nullptr, [this](void* /*nothing*/) { waking_ = false; });
   co_await uncancellable(resume_or_start());
+}
+
+/// The owner's room is checked last, with no wait after it, or two wakes could both take the last of it.
+Task<> Machine::await_room(Clock::time_point deadline) {
+  const auto& hooks = services_.hooks;
+  do {
+    while (!hooks.may_wake(*this)) co_await hooks.make_way(*this);
+    co_await services_.capacity.admit(*this, deadline);
+  } while (!hooks.may_wake(*this));
 }
 
 /// Leaves the machine running, or else stopped: the disk is whole without the snapshot.
@@ -266,8 +280,9 @@ Task<std::optional<std::string>> Machine::snapshot_flaw() {
 // Sleeping
 
 Task<> Machine::sleep(SleepCause cause) {
-  // For the other causes, someone waits for the room.
-  if (cause != SleepCause::host_ram && cause != SleepCause::host_disk) {
+  const bool yields_ram = cause == SleepCause::host_ram || cause == SleepCause::quota;
+  // For the other causes, someone waits for the room, or pays for the time.
+  if (cause == SleepCause::request || cause == SleepCause::idle || cause == SleepCause::server_down) {
     const auto used = last_used_;
     co_await services_.hooks.before_sleep(shared_from_this());
     if (const auto running = link(); running && backend().runs_in_ram_file() && cause != SleepCause::server_down) {
@@ -277,10 +292,10 @@ Task<> Machine::sleep(SleepCause cause) {
   }
   const auto turn = co_await transitions_.lock();
   co_await uncancellable(notice_loss());
-  if (is_held() && (cause == SleepCause::idle || cause == SleepCause::host_ram)) co_return;
+  if (is_held() && (cause == SleepCause::idle || yields_ram)) co_return;
   if (cause == SleepCause::request) paused_on_request_ = true;
 
-  const bool must_free_ram = cause == SleepCause::host_ram || cause == SleepCause::server_down;
+  const bool must_free_ram = yields_ram || cause == SleepCause::server_down;
   if (must_free_ram && !has_snapshots()) {
     co_await uncancellable(shut_down(explain(cause)));
   } else if (record_.state == State::running) {
@@ -414,6 +429,7 @@ Task<> Machine::record_rest(State state, std::string reason) {
 Task<> Machine::save(Record record, bool announce) {
   co_await services_.database.write([&](store::Transaction& sql) {
     update_record(sql, record);
+    if (announce && record.state == State::running) record_wake(sql, record);
     if (announce) services_.hooks.on_state(sql, record);
   });
   if (announce) log::info("machine {} is {}: {}", record.id, to_string(record.state), record.reason);

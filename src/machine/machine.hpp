@@ -5,6 +5,7 @@
 #include "image/volumes.hpp"
 #include "machine/hooks.hpp"
 #include "machine/launcher.hpp"
+#include "machine/metrics.hpp"
 #include "machine/seal.hpp"
 #include "machine/spares.hpp"
 
@@ -54,7 +55,7 @@ struct Access {
   BootId boot;
 };
 
-enum class SleepCause { request, idle, host_ram, host_disk, server_down };
+enum class SleepCause { request, idle, host_ram, host_disk, server_down, quota, budget };
 
 /// Whether a wake waits a while for the host to have RAM.
 enum class Patience { none, some };
@@ -75,7 +76,7 @@ class Machine : public std::enable_shared_from_this<Machine> {
   /// What the host adds to the environment of a command in that boot.
   Environment environment(const BootId& boot) const;
 
-  /// Wakes or starts it. Throws `busy` or `no_space` if the host has no room.
+  /// Wakes or starts it. Throws `busy` or `no_space` if the host has no room, and `busy` if its owner has none.
   Task<Access> use(Patience patience = Patience::some);
 
   /// Wakes it for a use that is about to come.
@@ -102,6 +103,9 @@ class Machine : public std::enable_shared_from_this<Machine> {
 
   /// A copy of it as it is, with its processes if the backend can keep them. It goes on afterwards.
   Task<Checkpoint> checkpoint(std::string holder, std::string name);
+
+  /// Copies its two disks, as they would be after a stop, and goes on. Gives the record that goes with the copies.
+  Task<Record> copy_disks(Files target);
 
   /// Ends its processes, and starts it from one of its checkpoints.
   Task<> restore(CheckpointId checkpoint);
@@ -144,6 +148,7 @@ class Machine : public std::enable_shared_from_this<Machine> {
 
   // Each of these needs the turn.
   Task<> wake(Clock::time_point deadline, WakeTimer timer);
+  Task<> await_room(Clock::time_point deadline);
   Task<> resume(WakeTimer& timer);
   Task<> start(WakeTimer& timer);
   Task<> choose_backend();

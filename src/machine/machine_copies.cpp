@@ -36,6 +36,7 @@ std::optional<std::string> misfit(const Checkpoint& checkpoint, bool fits_backen
 }  // namespace
 
 Task<Checkpoint> Machine::checkpoint(std::string holder, std::string name) {
+  co_await services_.hooks.before_storing(record_.owner);
   if (record_.generation == 0 || record_.source) co_await use();
   while (starting_up_ > 0 && backend().info().capabilities.checkpoint_resets_connections) co_await changed_.wait();
   co_await services_.hooks.before_sleep(shared_from_this());
@@ -74,6 +75,30 @@ Task<> Machine::copy_into(Checkpoint& checkpoint, Files target) {
     for (const auto& file : files) copy_sparse(file, target.folder / file.filename());
   });
   co_await (is_running ? copy_running(target, std::move(copy_files)) : std::move(copy_files));
+}
+
+Task<Record> Machine::copy_disks(Files target) {
+  while (starting_up_ > 0 && backend().info().capabilities.checkpoint_resets_connections) co_await changed_.wait();
+  co_await services_.hooks.before_sleep(shared_from_this());
+  const auto turn = co_await transitions_.lock();
+  co_await uncancellable(notice_loss());
+  if (record_.state == State::removed) fail(ErrorKind::gone, "machine {} was removed: {}", record_.id, record_.reason);
+
+  auto record = record_;
+  std::vector files{files_.disk(), files_.memory()};
+  if (const auto source = std::exchange(record.source, std::nullopt)) {
+    // A fork's first start moves the disk, and may have been cut short.
+    if (const auto disk = services_.checkpoints.files_of(*source).disk(); fs::exists(disk)) files = {disk};
+    record.generation = std::max<std::int64_t>(record.generation, 1);
+  }
+  std::erase_if(files, [&](const fs::path& file) { return record.generation == 0 || !fs::exists(file); });
+  require_room(services_.capacity, files);
+  auto copy_files = offload([&] {
+    for (const auto& file : files) copy_sparse(file, target.folder / file.filename());
+  });
+  co_await uncancellable(record_.state == State::running ? copy_running(target, std::move(copy_files))
+                                                         : std::move(copy_files));
+  co_return record;
 }
 
 /// The machine keeps its channel, and so its connections, if the backend can.

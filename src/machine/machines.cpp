@@ -36,10 +36,14 @@ Task<> Machines::open() {
   housekeeping_.spawn(housekeeper_.run());
 
   co_await spares_.remove_leftovers([this](const MachineId& id) { return machines_.contains(id); });
+  expect_usual_machines();
+  housekeeping_.spawn(spares_.run());
+}
+
+void Machines::expect_usual_machines() {
   if (const auto image = parts_.images.find_image(Spec().image)) {
     spares_.expect_more_like({.backend = backend(), .base = image->root});
   }
-  housekeeping_.spawn(spares_.run());
 }
 
 void Machines::add(Record record) {
@@ -169,6 +173,7 @@ Task<std::set<std::string>> Machines::needed_blobs() {
   const auto add_all = [&](const std::vector<image::Digest>& digests) {
     for (const auto& digest : digests) needed.insert(digest.sha256);
   };
+  add_all(co_await parts_.volumes.all_digests());
   for (const auto& one : co_await checkpoints_.all()) {
     add_all({one.base});
     if (one.processes) add_all(one.processes->volumes);
@@ -217,15 +222,6 @@ std::vector<MachineInfo> Machines::list(const UserId& owner) const {
     if (find(owner, id)) found.push_back(machine->info());
   }
   return found;
-}
-
-std::string Machines::metrics() const {
-  std::string text = "# HELP roost_machines How many machines are in each state.\n# TYPE roost_machines gauge\n";
-  for (const auto state : {State::running, State::paused, State::stopped}) {
-    const auto count = std::ranges::count(machines_, state, [](const auto& one) { return one.second->record().state; });
-    text += fmt::format("roost_machines{{state=\"{}\"}} {}\n", to_string(state), count);
-  }
-  return text + fmt::format("roost_machines{{state=\"spare\"}} {}\n", spares()) + metrics_.expose();
 }
 
 Task<> Machines::close(Farewell farewell) {

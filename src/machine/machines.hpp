@@ -33,7 +33,7 @@ class Machines {
   /// later ones of that size. It throws what they printed if they fail, and leaves no machine.
   Task<> keep_running_state(UserId owner, Spec spec, image::Image image, Preparation preparation = {});
 
-  /// The digests of the images and volumes that machines and checkpoints need.
+  /// The digests of the images and volumes that machines, checkpoints and users need.
   Task<std::set<std::string>> needed_blobs();
 
   /// A spare is wasted on a record that is only a check, or whose machine will start from a project's disk.
@@ -74,8 +74,12 @@ class Machines {
   const Capacity& capacity() const { return capacity_; }
   int spares() const { return spares_.ready(); }
 
-  /// In Prometheus's text format.
-  std::string metrics() const;
+  /// Lets go of a spare that takes after somebody's machine.
+  void expect_usual_machines();
+
+  /// Everyone's, and for a moment those that were removed. Any wait may change it.
+  const MachineMap& all() const { return machines_; }
+  const WakeMetrics& wake_metrics() const { return metrics_; }
 
   enum class Farewell { put_to_sleep, leave_running };
   Task<> close(Farewell farewell);

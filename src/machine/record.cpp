@@ -34,6 +34,15 @@ store::Schema schema() {
       holder TEXT NOT NULL,
       fields TEXT NOT NULL);
     CREATE INDEX checkpoints_by_holder ON checkpoints (holder);
+  )",
+           R"(
+    CREATE TABLE wakes (
+      machine_id TEXT NOT NULL REFERENCES machines (id) ON DELETE CASCADE,
+      generation BIGINT NOT NULL,
+      owner_id TEXT NOT NULL,
+      time BIGINT NOT NULL,
+      wake TEXT NOT NULL,
+      PRIMARY KEY (machine_id, generation));
   )"}};
 }
 
@@ -59,6 +68,27 @@ void update_record(store::Transaction& sql, const Record& record) {
 
 void delete_record(store::Transaction& sql, const Record& record) {
   sql.execute("DELETE FROM machines WHERE id = ? AND epoch = ?", record.id, record.epoch);
+}
+
+void record_wake(store::Transaction& sql, const Record& record) {
+  if (!record.wake) return;
+  sql.execute("DELETE FROM wakes WHERE machine_id = ? AND generation NOT BETWEEN ? AND ?", record.id,
+              record.generation - 9, record.generation - 1);
+  sql.execute("INSERT INTO wakes (machine_id, generation, owner_id, time, wake) VALUES (?, ?, ?, ?, ?)", record.id,
+              record.generation, record.owner, record.changed_at, record.wake);
+}
+
+void record_first_byte(store::Transaction& sql, const Record& record) {
+  sql.execute("UPDATE wakes SET wake = ? WHERE machine_id = ? AND generation = ?", record.wake, record.id,
+              record.generation);
+}
+
+std::vector<PastWake> past_wakes(store::Transaction& sql, const MachineId& machine) {
+  std::vector<PastWake> wakes;
+  for (const auto& row :
+       sql.query("SELECT wake, time FROM wakes WHERE machine_id = ? ORDER BY generation DESC", machine))
+    wakes.push_back({row.get<Wake>(0), row.get<Time>(1)});
+  return wakes;
 }
 
 std::vector<Record> claim_records(store::Transaction& sql) {

@@ -62,6 +62,18 @@ void insert_record(store::Transaction& sql, const Record& record);
 void update_record(store::Transaction& sql, const Record& record);
 void delete_record(store::Transaction& sql, const Record& record);
 
+struct PastWake : Wake {
+  Time time;
+};
+BOOST_DESCRIBE_STRUCT(PastWake, (Wake), (time))
+
+// The last ten of each machine are kept.
+void record_wake(store::Transaction& sql, const Record& record);
+void record_first_byte(store::Transaction& sql, const Record& record);
+
+/// Newest first.
+std::vector<PastWake> past_wakes(store::Transaction& sql, const MachineId& machine);
+
 /// Takes over every machine.
 std::vector<Record> claim_records(store::Transaction& sql);
 

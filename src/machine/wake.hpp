@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include "base/json.hpp"
 
 namespace roost::machine {
@@ -38,30 +36,6 @@ class WakeTimer {
 
  private:
   Clock::time_point last_ = Clock::now();
-};
-
-/// A histogram for each source and phase, since the server started.
-class WakeMetrics {
- public:
-  /// All phases but the first byte, which comes later or never.
-  void add(const Wake& wake);
-  void add_first_byte(const Wake& wake);
-
-  /// In Prometheus's text format.
-  std::string expose() const;
-
- private:
-  static constexpr std::array bounds{0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0};
-
-  struct Histogram {
-    std::array<std::int64_t, bounds.size()> at_most{};
-    std::int64_t count = 0;
-    double sum = 0;
-  };
-
-  void observe(WakeSource from, std::string_view phase, double milliseconds);
-
-  std::map<std::string, Histogram> by_labels_;
 };
 
 }  // namespace roost::machine

@@ -6,7 +6,10 @@ roost_folder(memory
           ${search_sources} ${timeline_sources}
   USES machine model
   LINKS ${CMARK} ${GIT2} ICU::i18n ICU::uc SQLite::SQLite3 ${STEMMER} ${YAML}
-  TESTS merge_test.cpp ${search_tests} ${timeline_tests})
+  TESTS merge_test.cpp ${search_tests} ${timeline_tests}
+  FUZZER notes PARSERS git_program.cpp leaks.cpp merge.cpp screening.cpp transport.cpp search/dates.cpp
+          search/front_matter.cpp search/markdown.cpp search/text.cpp search/words.cpp timeline/pages.cpp
+          timeline/periods.cpp)
 foreach(file conventions.md memory.sh sync.sh)
   roost_embed_text(memory ${file})
 endforeach()

@@ -87,7 +87,7 @@ Task<> Depot::restore(fs::path repository) {
 }
 
 Task<> Depot::run() {
-  for (Duration delay{};;) {
+  for (Duration delay{}; !vault_.is_retired();) {
     const auto tip = vault_.tip();
     try {
       co_await save(Form::increment);
@@ -97,6 +97,7 @@ Task<> Depot::run() {
         co_await save(Form::full);
       delay = {};
     } catch (const Error& error) {
+      if (vault_.is_retired()) co_return;
       if (delay == Duration()) log::warn("memory is not saved to {} for now: {}", bucket_->location(), error.what());
       delay = std::clamp<Duration>(delay * 2, 500ms, 30s);
     }
@@ -277,6 +278,11 @@ Task<> Depot::lock() {
 void Depot::note_saved(const Oid& commit) {
   saved_ = commit;
   write_file(vault_.derived_folder() / "saved", commit.str());
+}
+
+Task<> Depot::erase() {
+  const auto turn = co_await turn_.lock();
+  for (const auto& object : co_await bucket_->list()) co_await bucket_->remove(object.key);
 }
 
 Task<DepotStatus> Depot::status() {

@@ -30,13 +30,16 @@ class Depot {
   /// For Vault::Parts.
   Task<> restore(fs::path repository);
 
-  /// Saves each change as it comes, and takes in what others push, until it is cancelled.
+  /// Saves each change as it comes, and takes in what others push, until it is cancelled or the vault is retired.
   Task<> run();
 
   enum class Form { increment, full };
 
   /// When it returns, the store has the tip. `full` also takes in what others pushed, and leaves one bundle.
   Task<> save(Form form);
+
+  /// Every object, once the vault is retired.
+  Task<> erase();
 
   Task<DepotStatus> status();
   bool has_saved() const { return saved_.has_value(); }

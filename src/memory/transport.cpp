@@ -17,18 +17,6 @@ std::string packet(std::string_view payload) {
   return fmt::format("{:04x}{}", payload.size() + 4, payload);
 }
 
-/// Up to the next flush.
-Task<std::vector<std::string>> read_packets(ByteSource& body) {
-  std::vector<std::string> lines;
-  for (std::string digits(4, '\0'); lines.size() < 1000 && co_await read_exactly(body, digits);) {
-    std::size_t size = 0;
-    if (std::from_chars(digits.data(), digits.data() + 4, size, 16).ptr != digits.data() + 4) break;
-    if (size == 0) co_return lines;
-    if (size <= 4 || size > 4096 || !co_await read_exactly(body, lines.emplace_back(size - 4, '\0'))) break;
-  }
-  fail(ErrorKind::invalid, "this is not a push as git sends one");
-}
-
 http::Response git_response(const std::string& type, std::string body) {
   http::Response response{.body = std::move(body)};
   response.headers.add("Content-Type", "application/x-" + type);
@@ -169,6 +157,17 @@ Task<http::Response> serve_push(Vault& vault, const Kept& kept, const Peer& peer
 }
 
 }  // namespace
+
+Task<std::vector<std::string>> read_packets(ByteSource& body) {
+  std::vector<std::string> lines;
+  for (std::string digits(4, '\0'); lines.size() < 1000 && co_await read_exactly(body, digits);) {
+    std::size_t size = 0;
+    if (std::from_chars(digits.data(), digits.data() + 4, size, 16).ptr != digits.data() + 4) break;
+    if (size == 0) co_return lines;
+    if (size <= 4 || size > 4096 || !co_await read_exactly(body, lines.emplace_back(size - 4, '\0'))) break;
+  }
+  fail(ErrorKind::invalid, "this is not a push as git sends one");
+}
 
 fs::path view_of(const Vault& vault, const MachineId& machine) {
   return vault.derived_folder() / "views" / machine.str();

@@ -26,4 +26,7 @@ Task<http::Response> serve_git(Vault& vault, const Kept& kept, Peer peer, http::
 /// A response with the file's contents.
 http::Response file_response(std::string_view media_type, Fd file);
 
+/// The lines of git's protocol, up to the next flush. Throws `invalid`.
+Task<std::vector<std::string>> read_packets(ByteSource& body);
+
 }  // namespace roost::memory

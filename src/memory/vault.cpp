@@ -31,7 +31,9 @@ Bytes size_below(const fs::path& folder) {
   Bytes total;
   std::error_code is_gone;
   for (fs::recursive_directory_iterator entry(folder, is_gone), end; entry != end; entry.increment(is_gone)) {
-    if (const auto size = entry->file_size(is_gone); !is_gone) total.count += static_cast<std::int64_t>(size);
+    // A disk that was kept is mostly holes.
+    if (const auto size = entry->file_size(is_gone); !is_gone)
+      total += std::min(Bytes{static_cast<std::int64_t>(size)}, allocated_size(entry->path()));
   }
   return total;
 }
@@ -88,6 +90,7 @@ Rules Vault::complete(Rules rules) const {
 
 Task<Vault::Lease> Vault::lease() {
   const auto turn = co_await opening_.lock();
+  if (is_retired_) fail(ErrorKind::gone, "the user was removed, with their memory");
   if (leases_ == 0 && is_open_ && !fs::exists(repository() / "HEAD")) is_open_ = false;
   if (!is_open_) co_await open();
   ++leases_;
@@ -272,6 +275,17 @@ Task<> Vault::begin_epoch(std::function<void(const Snapshot&, Repository& next)>
     co_await open();
   };
   co_await uncancellable(change());
+}
+
+Task<> Vault::retire() {
+  is_retired_ = true;
+  co_await opening_.lock();
+  while (leases_ > 0) co_await changed_.wait();
+  is_open_ = false;
+  tip_ = {};
+  changed_.notify();
+  parts_.drop_derived();
+  co_await offload([&] { fs::remove_all(parts_.folder); });
 }
 
 Task<> Vault::repack_if_due() {

@@ -81,6 +81,7 @@ class Vault {
 
   const UserId& owner() const { return parts_.owner; }
   Bytes quota() const { return parts_.quota; }
+  const fs::path& folder() const { return parts_.folder; }
   fs::path repository() const { return parts_.folder / "vault.git"; }
   fs::path scratch_folder() const { return parts_.folder / "scratch"; }
 
@@ -125,6 +126,10 @@ class Vault {
   /// objects. `also` is part of the transaction after which there is no way back.
   Task<> begin_epoch(std::function<void(const Snapshot&, Repository& next)> rewrite, store::Work also = {});
 
+  /// For good: no lease is given from now on. Once the last has ended, it removes all of the owner's folder.
+  Task<> retire();
+  bool is_retired() const { return is_retired_; }
+
   /// Gathers what many small writes have left, if there have been many.
   Task<> repack_if_due();
 
@@ -146,6 +151,7 @@ class Vault {
   Weight weight_;
   int writes_since_repack_ = 0;
   bool is_open_ = false;
+  bool is_retired_ = false;
   int leases_ = 0;
   Mutex opening_;
   Mutex writing_;

@@ -58,6 +58,17 @@ Vaults::Shelf& Vaults::of(const UserId& owner) {
   return *shelf;
 }
 
+Task<> Vaults::erase(UserId owner) {
+  // The shelf stays, empty, since others may still refer to it.
+  auto& shelf = of(owner);
+  co_await shelf.vault.retire();
+  co_await shelf.depot.erase();
+  co_await offload([&] {
+    if (!parts_.storage.s3) fs::remove_all(parts_.storage.folder / folder_of(owner));
+    fs::remove_all(parts_.storage.usual_folder / folder_of(owner));
+  });
+}
+
 Task<> Vaults::keep_saving(Shelf& shelf) {
   const auto& storage = parts_.storage;
   const auto former = storage.usual_folder / folder_of(shelf.vault.owner());

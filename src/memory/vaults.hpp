@@ -43,6 +43,12 @@ class Vaults {
   /// A vault is made at its first use.
   Shelf& of(const UserId& owner);
 
+  /// On this host and in the object store. It can be repeated.
+  Task<> erase(UserId owner);
+
+  /// Of all that the owner has on this host. It blocks.
+  Bytes size_of(const UserId& owner) const { return size_below(parts_.folder / owner.str()); }
+
   /// Called before a vault's derived folder goes.
   void on_drop(std::function<void(const UserId&)> listener) { listeners_.push_back(std::move(listener)); }
 

@@ -90,6 +90,7 @@ Json arguments_of(const Part& call) {
 Task<Reply> Client::ask(const usage::Payer& payer, const Model& model, const Prompt& prompt,
                         const Progress& progress) const {
   for (int tries = 1;; ++tries) {
+    co_await ledger_.admit(payer);
     auto result = co_await try_once(payer, model, prompt, progress.on_piece);
     if (auto* reply = std::get_if<Reply>(&result)) co_return std::move(*reply);
 

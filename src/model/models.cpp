@@ -71,9 +71,12 @@ Model describe(const identity::Caller& caller, const std::string& name, const Mo
 
 std::vector<Model> select(Transaction& sql, const UserId& owner) {
   std::vector<Model> models;
-  for (const auto& row :
-       sql.query("SELECT model FROM models WHERE owner_id = ? ORDER BY preferred_at DESC, created_at, name", owner)) {
-    models.push_back(row.get<Model>(0));
+  for (const auto& row : sql.query("SELECT model FROM models WHERE owner_id IN (?, ?)"
+                                   " ORDER BY owner_id = ? DESC, preferred_at DESC, created_at, name",
+                                   owner, identity::installation(), owner)) {
+    auto model = row.get<Model>(0);
+    if (std::ranges::count(models, model.name, &Model::name) > 0) continue;
+    models.push_back(std::move(model));
     models.back().is_default = models.size() == 1;
   }
   return models;
@@ -85,6 +88,12 @@ Model named(const std::vector<Model>& models, const std::string& name, ErrorKind
   return *found;
 }
 
+void require_own(const Model& model, const UserId& owner) {
+  if (!model.is_shared || owner == identity::installation()) return;
+  fail(ErrorKind::conflict, "the model {} is shared with everyone; an administrator changes it with --shared",
+       model.name);
+}
+
 }  // namespace
 
 std::string Model::id_or_default() const {
@@ -92,7 +101,7 @@ std::string Model::id_or_default() const {
 }
 
 gateway::ModelGrant Model::grant() const {
-  return {name, url, has_key ? std::optional(secret_name()) : std::nullopt, reaches_private};
+  return {name, url, has_key ? std::optional(secret_name()) : std::nullopt, reaches_private, is_shared};
 }
 
 store::Schema Models::schema() {
@@ -108,8 +117,17 @@ store::Schema Models::schema() {
 }
 
 Task<Model> Models::add(identity::Caller caller, std::string name, ModelRequest request) {
-  const auto model = describe(caller, name, request);
-  const auto& owner = caller.user;
+  co_return co_await put(caller.user, describe(caller, name, request), request);
+}
+
+Task<Model> Models::share(identity::Caller administrator, std::string name, ModelRequest request) {
+  auto model = describe(administrator, name, request);
+  model.is_shared = true;
+  co_return co_await put(identity::installation(), model, request);
+}
+
+Task<Model> Models::put(UserId owner, Model model, ModelRequest request) {
+  const auto& name = model.name;
   const bool had_key = secrets_.find(owner, model.secret_name()) != nullptr;
   const auto added = co_await database_.write([&](Transaction& sql) {
     sql.execute(
@@ -121,7 +139,7 @@ Task<Model> Models::add(identity::Caller caller, std::string name, ModelRequest 
       identity::SecretInfo key{
           {.hosts = {to_string(grant.destination())}, .allow_http = model.url.starts_with("http:")}};
       key.name = model.secret_name();
-      key.kind = identity::SecretKind::model;
+      key.kind = model.is_shared ? identity::SecretKind::shared : identity::SecretKind::model;
       secrets_.put(sql, owner, {key, {request.key}});
     } else if (had_key) {
       secrets_.remove(sql, owner, model.secret_name());
@@ -135,13 +153,21 @@ Task<Model> Models::add(identity::Caller caller, std::string name, ModelRequest 
 }
 
 Task<> Models::remove(UserId owner, std::string name) {
-  const Model model{name};
+  return erase(std::move(owner), {std::move(name)});
+}
+
+Task<> Models::stop_sharing(std::string name) {
+  return erase(identity::installation(), {.name = std::move(name), .is_shared = true});
+}
+
+Task<> Models::erase(UserId owner, Model model) {
+  const auto& name = model.name;
   const bool has_key = secrets_.find(owner, model.secret_name()) != nullptr;
   co_await database_.write([&](Transaction& sql) {
-    named(select(sql, owner), name, ErrorKind::not_found);
+    require_own(named(select(sql, owner), name, ErrorKind::not_found), owner);
     sql.execute("DELETE FROM models WHERE owner_id = ? AND name = ?", owner, name);
     if (has_key) secrets_.remove(sql, owner, model.secret_name());
-    policies_.forget_model(sql, owner, name);
+    model.is_shared ? policies_.forget_shared_model(sql, name) : policies_.forget_model(sql, owner, name);
     identity::AuditLog::append(sql, owner, {.type = "secret", .decision = "removed", .secrets = {model.secret_name()}});
   });
 }
@@ -149,6 +175,7 @@ Task<> Models::remove(UserId owner, std::string name) {
 Task<Model> Models::make_default(UserId owner, std::string name) {
   co_return co_await database_.write([&](Transaction& sql) {
     auto model = named(select(sql, owner), name, ErrorKind::not_found);
+    if (!model.is_default) require_own(model, owner);
     sql.execute("UPDATE models SET preferred_at = CASE WHEN name = ? THEN 1 ELSE 0 END WHERE owner_id = ?", name,
                 owner);
     model.is_default = true;

@@ -1,5 +1,5 @@
 roost_folder(notify
-  SOURCES notifier.cpp presence.cpp targets.cpp web_push.cpp
+  SOURCES callbacks.cpp notifier.cpp presence.cpp targets.cpp web_push.cpp
   USES http identity
   LINKS ${SODIUM}
   TESTS web_push_test.cpp)

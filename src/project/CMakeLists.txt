@@ -5,7 +5,8 @@ roost_folder(project
           images/root.cpp images/steps.cpp
   USES gateway machine
   LINKS tomlplusplus::tomlplusplus
-  TESTS images/dockerfile_test.cpp)
+  TESTS images/dockerfile_test.cpp
+  FUZZER dockerfile PARSERS images/dockerfile.cpp)
 roost_embed_text(project desktop.sh)
 foreach(recipe standard dev desktop)
   roost_embed_text(project recipes/${recipe}.Dockerfile)

@@ -9,6 +9,12 @@
 #include "machine/capacity.hpp"
 
 namespace roost::server {
+namespace {
+
+/// Of the package's own user, so that `sudo -u roost roost …` finds the service.
+constexpr const char* service_home = "/var/lib/roost";
+
+}  // namespace
 
 std::optional<std::string> environment(const std::string& name) {
   const char* value = std::getenv(name.c_str());
@@ -23,6 +29,8 @@ Home Home::from_environment() {
   fs::path root;
   if (const auto chosen = environment("ROOST_HOME")) {
     root = *chosen;
+  } else if (environment("HOME") == service_home) {
+    root = service_home;
   } else if (const auto data = environment("XDG_DATA_HOME")) {
     root = fs::path(*data) / "roost";
   } else if (const auto user = environment("HOME")) {
@@ -47,10 +55,13 @@ void Home::create() const {
 }
 
 void Home::prepare_images(const image::Progress& progress) const {
-  // A build leaves its images beside its binary. They are linked or copied in, so machines outlive the checkout.
-  const auto built = own_executable().parent_path().parent_path() / "images";
-  const bool has_seed = ::access((built / "names").c_str(), R_OK) == 0;
-  image::ensure_defaults(images_, has_seed ? std::optional(image::ImageStore(built)) : std::nullopt, progress);
+  // A build or a package has its images near its binary. They are linked or copied in, so machines outlive either.
+  std::optional<image::ImageStore> seed;
+  for (const char* place : {"images", "lib/roost/images"}) {
+    const auto folder = own_executable().parent_path().parent_path() / place;
+    if (::access((folder / "names").c_str(), R_OK) == 0) seed.emplace(folder);
+  }
+  image::ensure_defaults(images_, seed, progress);
 }
 
 std::optional<api::ServerAddress> Home::running_server() const {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "server/settings.hpp"
+
 namespace roost::server {
 
-/// From now on, each line of the log goes to standard error with its time and level.
-void start_logging();
+/// From now on, log lines carry their time and level.
+void start_logging(LogFormat format);
 
 }  // namespace roost::server

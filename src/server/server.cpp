@@ -1,8 +1,5 @@
 #include "server/server.hpp"
 
-#include <malloc.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -12,9 +9,12 @@
 #include "api/e2b/service.hpp"
 #include "api/mcp/endpoint.hpp"
 #include "api/memory_routes.hpp"
+#include "api/monitor.hpp"
 #include "api/previews.hpp"
 #include "api/project_routes.hpp"
+#include "api/team_routes.hpp"
 #include "base/log.hpp"
+#include "governance/retention.hpp"
 #include "http/tcp.hpp"
 #include "memory/forgetting.hpp"
 #include "memory/search/search.hpp"
@@ -22,45 +22,19 @@
 #include "memory/timeline/timeline.hpp"
 #include "project/images/builds.hpp"
 #include "project/projects.hpp"
+#include "server/database.hpp"
 #include "server/gateway_setup.hpp"
 #include "server/logging.hpp"
+#include "server/process.hpp"
 #include "server/storage.hpp"
 #include "session/alerts.hpp"
 #include "session/news.hpp"
 #include "session/pull_requests.hpp"
-#include "session/schema.hpp"
-#include "store/postgres.hpp"
-#include "store/sqlite.hpp"
 
 namespace roost::server {
 namespace {
 
 using Farewell = machine::Machines::Farewell;
-
-Task<Fd> lock_home(const Home& home) {
-  // A client that is checking for a server holds the lock for a moment, and so does a server that was just killed.
-  for (const auto deadline = Clock::now() + 2s; Clock::now() < deadline; co_await sleep_for(10ms)) {
-    if (auto lock = try_lock(home.lock_file())) {
-      fs::remove(home.address_file());
-      co_return std::move(*lock);
-    }
-  }
-  fail(ErrorKind::conflict, "a server is already running in {}; `roost down` stops it", home.root().string());
-}
-
-void raise_descriptor_limit() {
-  rlimit files{};
-  ::getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = std::min<rlim_t>(files.rlim_max, 65536);
-  ::setrlimit(RLIMIT_NOFILE, &files);
-}
-
-/// Bulk traffic frees and takes buffers of 128 KiB all the time. By default each goes back to the kernel, and is
-/// faulted in again.
-void keep_freed_memory() {
-  ::mallopt(M_MMAP_THRESHOLD, 1 << 20);
-  ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
-}
 
 /// A server that listens on every address is reached, from this host, on loopback.
 std::string url_of(http::Address address) {
@@ -75,21 +49,19 @@ class Server {
   Server(const Home& home, const Settings& settings, const machine::KvmSupport& kvm, const http::Listener& listener,
          http::TlsServer* tls)
       : home_(home),
+        settings_(settings),
         tls_(tls),
         address_{url_of(listener.address), ::getpid()},
         cache_(home.cache()),
         backends_(settings.backend_choice(), kvm, home.images(), cache_),
-        database_([&] {
-          return settings.database ? store::open_postgres(*settings.database)
-                                   : store::open_sqlite(home.database_file());
-        }),
+        database_(connector_of(home, settings)),
         objects_(home.objects_folder()),
         accounts_(database_),
         secrets_(database_, home.secret_key_file()),
-        devices_(database_, settings.pairing_time),
+        devices_(database_, accounts_.revocations(), settings.pairing_time),
         site_(listener, settings.public_url, tls, to_hex(secrets_.derive("cookie")).substr(0, 8)),
         notifier_(database_, secrets_, site_.app_url(), settings.presence_time, std::bind_front(&Server::post, this)),
-        volumes_(database_, home.images()),
+        volumes_(database_, home.images(), home.machines_folder()),
         log_(database_, objects_),
         machines_(
             {home.machines_folder(), home.checkpoints_folder(), database_, home.images(), cache_, volumes_, backends_},
@@ -99,12 +71,11 @@ class Server {
         vaults_({home.memory_folder(), database_, secrets_, storage_of(home, settings, gateway_.dialer()),
                  settings.memory_quota}),
         roster_(agent_services_, home.agents_file(), settings.agent),
-        sessions_({database_, log_, machines_, gateway_, approvals_, ledger_, attachments_, roster_, memory_, projects_,
-                   github_, settings.output_quota}),
+        sessions_({database_, log_, machines_, gateway_, approvals_, ledger_, budgets_, attachments_, roster_, memory_,
+                   projects_, github_, settings.output_quota}),
         pull_requests_(database_, github_, sessions_, log_, settings.github_poll),
         previews_({database_, secrets_, machines_, site_, listener, tls}, settings),
-        e2b_(sandboxes_, accounts_, home.images(), site_, settings),
-        router_(accounts_, devices_, site_) {
+        e2b_(sandboxes_, accounts_, throttle_, home.images(), site_, settings) {
     add_hooks();
     hooks_.memory_disk_size = memory::disk_size_for(settings.memory_quota);
     add_routes();
@@ -151,6 +122,13 @@ class Server {
     api::add_notification_routes(router_, notifier_, sessions_);
     api::add_overview_route(router_, sessions_, log_, approvals_);
     api::add_mcp_route(router_, machines_, memory_);
+    api::add_sign_in_routes(router_, openid_, devices_, site_);
+    api::add_callback_routes(router_, callbacks_);
+    for (const auto add : {api::add_user_routes, api::add_end_user_routes, api::add_budget_routes, api::add_cost_routes,
+                           api::add_backup_routes, api::add_inspection_route}) {
+      add(router_, team_);
+    }
+    monitor_.add_route(router_);
     api::add_openapi_route(router_);
   }
 
@@ -158,6 +136,7 @@ class Server {
     using store::Transaction;
     hooks_.on_state = [this](Transaction& sql, const machine::Record& machine) {
       session::tell_state(log_, sql, machine);
+      metering_.note_state(sql, machine);
       if (machine.state != machine::State::removed) return;
       approvals_.withdraw(sql, machine.owner, [&](const auto& approval) { return approval.machine == machine.id; });
       gateway_.forget_machine(sql, machine);
@@ -185,9 +164,20 @@ class Server {
                             });
     clones_.add_to(hooks_);
     projects_.add_to(hooks_);
+    quotas_.add_to(hooks_);
+    audit_.observe(std::bind_front(&governance::Metering::note_traffic, &metering_));
     approvals_.observe(std::bind_front(&session::Sessions::hear, &sessions_));
     approvals_.observe(std::bind_front(session::alert_to_approval, std::ref(notifier_)));
     log_.observe(std::bind_front(session::alert_to_event, std::ref(notifier_)));
+    approvals_.observe(std::bind_front(session::call_back_on_approval, std::ref(callbacks_)));
+    log_.observe(std::bind_front(session::call_back_on_event, std::ref(callbacks_)));
+  }
+
+  /// An administrator named the provider, so it may be private.
+  Task<std::pair<int, std::string>> ask_provider(std::string url, http::ClientRequest request) {
+    const gateway::Errand errand{.owner = identity::installation(), .url = std::move(url), .reaches_private = true};
+    auto answer = co_await gateway_.outbound().fetch(errand, std::move(request));
+    co_return std::pair(answer.status, std::move(answer.body));
   }
 
   Task<int> post(UserId owner, bool reaches_private, notify::Post post) {
@@ -197,43 +187,41 @@ class Server {
   }
 
   Task<http::Response> answer(http::Request& request) {
+    try {
+      auto response = co_await route(request);
+      monitor_.count(response.status);
+      co_return response;
+    } catch (const Error& error) {
+      monitor_.count(error.http_status());
+      throw;
+    }
+  }
+
+  Task<http::Response> route(http::Request& request) {
     if (auto preview = co_await previews_.intercept(request)) co_return std::move(*preview);
     if (auto reply = co_await e2b_.intercept(request)) co_return std::move(*reply);
+    if (auto health = co_await monitor_.intercept(request)) co_return std::move(*health);
     if (auto file = api::serve_app(request)) co_return std::move(*file);
     co_return co_await router_.dispatch(request);
   }
 
   Task<> serve(Fd listener, SignalWatcher& signals, const std::function<void(const api::ServerAddress&)>& on_ready) {
-    co_await database_.migrate({identity::Accounts::schema(),
-                                identity::Secrets::schema(),
-                                identity::AuditLog::schema(),
-                                approval::Approvals::schema(),
-                                image::Volumes::schema(),
-                                machine::schema(),
-                                usage::Ledger::schema(),
-                                gateway::Policies::schema(),
-                                model::Models::schema(),
-                                memory::Vault::schema(),
-                                memory::Search::schema(),
-                                memory::Timeline::schema(),
-                                session::schema(),
-                                agent::Roster::schema(),
-                                identity::Devices::schema(),
-                                notify::Notifier::schema(),
-                                project::ImageBuilds::schema(),
-                                project::Projects::schema(),
-                                session::PullRequests::schema(),
-                                api::Previews::schema(),
-                                api::e2b::Sandboxes::schema()});
+    co_await database_.migrate(all_schemas());
     co_await accounts_.ensure_local_token(home_.token_file());
-    co_await offload([&] { cache_.remove_abandoned_scratch(); });
+    co_await offload([&] {
+      cache_.remove_abandoned_scratch();
+      remove_tree(governance_.scratch_folder());
+    });
     co_await secrets_.open();
     co_await gateway_.open();
+    co_await budgets_.open();
+    co_await resources_.open();
     background_.spawn(audit_.run());
     background_.spawn(ledger_.run());
     co_await vaults_.open();
     co_await projects_.open();
     co_await machines_.open();
+    co_await metering_.open();
     timers_.spawn(projects_.run());
     timers_.spawn(clones_.discard_stale(machines_));
     co_await sessions_.open();
@@ -247,12 +235,29 @@ class Server {
     timers_.spawn(builds_.run());
     timers_.spawn(pull_requests_.run());
     timers_.spawn(previews_.run());
+    timers_.spawn(callbacks_.run());
+    timers_.spawn(metering_.run());
+    timers_.spawn(quotas_.run());
+    timers_.spawn(removals_.run());
+    timers_.spawn(governance::enforce_retention(governance_));
+    record_start();
 
     write_file_durably(home_.address_file(), encode(address_));
     log::info("{}", backends_.chosen().reason);
     on_ready(address_);
+    announce_readiness();
     co_await race(http::serve(std::move(listener), std::bind_front(&Server::answer, this), tls_),
                   race(obey(signals), until_ended()));
+  }
+
+  /// To change one of these is an administrative act too.
+  void record_start() {
+    const auto terms = fmt::format(
+        "version {}; keep_transcripts {}, keep_disks {}, keep_audit {}; oidc_issuer '{}', oidc_domains '{}'",
+        api::version(), to_string(settings_.keep_transcripts), to_string(settings_.keep_disks),
+        to_string(settings_.keep_audit), settings_.oidc_issuer.value_or(""), settings_.oidc_domains);
+    const identity::AuditLog::Draft record(audit_, identity::installation(),
+                                           {.type = "server", .decision = "started", .detail = terms});
   }
 
   Task<> obey(SignalWatcher& signals) {
@@ -279,9 +284,11 @@ class Server {
     co_await background_.close();
     co_await audit_.flush();
     co_await ledger_.flush();
+    co_await metering_.flush();
   }
 
   const Home& home_;
+  const Settings& settings_;
   http::TlsServer* tls_;
   api::ServerAddress address_;
   image::ImageStore cache_;
@@ -289,16 +296,23 @@ class Server {
   store::Database database_;
   store::ObjectStore objects_;
   identity::Accounts accounts_;
+  identity::Users users_{database_, accounts_.revocations()};
   identity::Secrets secrets_;
   identity::Devices devices_;
   api::Site site_;
   notify::Notifier notifier_;
+  notify::Callbacks callbacks_{database_, secrets_, std::bind_front(&Server::post, this)};
+  identity::OpenId openid_{settings_, site_.app_url(), secrets_.derive("sign-in"), users_,
+                           std::bind_front(&Server::ask_provider, this)};
   identity::AuditLog audit_{database_};
   approval::Approvals approvals_{database_};
   image::Volumes volumes_;
   session::EventLog log_;
   usage::Prices prices_{database_};
   usage::Ledger ledger_{database_, std::bind_front(session::tell_charge, std::ref(log_))};
+  usage::Budgets budgets_{database_, approvals_, ledger_,
+                          std::bind_front(session::alert_to_warning, std::ref(notifier_), std::ref(callbacks_))};
+  usage::Resources resources_{database_, budgets_};
   machine::Hooks hooks_;
   machine::Machines machines_;
   gateway::Gateway gateway_;
@@ -326,10 +340,21 @@ class Server {
   agent::ToolCalls tool_calls_{database_, approvals_, tool_servers_};
   agent::Services agent_services_{database_,  approvals_, gateway_,   models_,       client_,     log_,    sessions_,
                                   schedules_, profiles_,  installer_, tool_servers_, tool_calls_, memory_, machines_};
+  governance::Services governance_{home_.root(),   settings_, settings_,  database_, objects_,     users_,
+                                   secrets_,       audit_,    approvals_, ledger_,   budgets_,     resources_,
+                                   home_.images(), volumes_,  machines_,  gateway_,  builds_,      projects_,
+                                   memory_,        log_,      sessions_,  roster_,   tool_servers_};
+  governance::Metering metering_{governance_};
+  governance::Quotas quotas_{governance_, metering_, settings_.approval_hold};
+  governance::Removals removals_{governance_};
+  api::Team team_{governance_, accounts_, devices_, metering_, quotas_, removals_, site_};
+  api::Throttle throttle_{settings_.request_rate};
+  api::Monitor monitor_{governance_, throttle_};
   api::Previews previews_;
   api::e2b::Sandboxes sandboxes_{{database_, secrets_, machines_, gateway_.policies()}};
   api::e2b::Service e2b_;
-  api::Router router_;
+  api::Router router_{
+      {accounts_, devices_, audit_, site_, throttle_, std::bind_front(&governance::Quotas::require_disk, &quotas_)}};
   Scope background_;
   Scope timers_;
   std::optional<Farewell> farewell_;
@@ -339,11 +364,10 @@ class Server {
 }  // namespace
 
 Task<> run_server(Home home, Settings settings, std::function<void(const api::ServerAddress&)> on_ready) {
-  ::umask(077);
-  raise_descriptor_limit();
-  keep_freed_memory();
-  start_logging();
+  tune_process();
+  start_logging(settings.log_format);
   const auto lock = co_await lock_home(home);
+  governance::require_no_restore(home.root());
   auto listener = http::listen_tcp(http::parse_address(settings.listen.value_or(default_listen)));
   const auto tls = settings.tls_cert ? std::make_unique<http::TlsServer>(home.root() / *settings.tls_cert,
                                                                          home.root() / settings.tls_key.value())

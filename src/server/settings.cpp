@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include "base/file.hpp"
+#include "gateway/outbound.hpp"
 #include "http/ip.hpp"
 #include "http/url.hpp"
 #include "server/home.hpp"
@@ -21,23 +22,32 @@ std::string variable_for(std::string key) {
   return "ROOST_" + key;
 }
 
-std::int64_t parse_spares(const Json& value) {
+std::int64_t parse_whole(const std::string& key, const Json& value, std::int64_t most) {
   const auto count =
       parse_count(value.is_string() ? from_json<std::string>(value) : fmt::format("{}", value.as_double()));
-  if (!count || *count > 64) fail(ErrorKind::invalid, "spares must be a whole number from 0 to 64");
+  if (!count || *count > most) fail(ErrorKind::invalid, "{} must be a whole number from 0 to {}", key, most);
   return *count;
+}
+
+/// Over plain HTTP, anyone on the way could sign in as anyone.
+void check_issuer(const std::string& issuer) {
+  gateway::require_safe_url(issuer, "oidc_issuer", true);
+  if (!issuer.starts_with("https:") && !gateway::is_loopback(gateway::destination_of(issuer).host))
+    fail(ErrorKind::invalid, "oidc_issuer must begin with https://");
 }
 
 /// Each value is checked where it comes in, so that the error can say where that was.
 void set(JsonObject& values, const std::string& key, Json value, const std::string& source) {
   try {
-    if (key == "spares") value = parse_spares(value);
+    if (key == "spares") value = parse_whole(key, value, 64);
+    if (key == "request_rate") value = parse_whole(key, value, 1'000'000);
     const auto alone = from_json<Settings>(JsonObject{{key, value}});
     if (alone.listen) http::parse_address(*alone.listen);
     if (alone.public_url) http::parse_base_url(*alone.public_url);
-    if (alone.pairing_time < 1s || alone.presence_time < 1s || alone.kvm_patience < 1s)
+    if (alone.pairing_time < 1s || alone.presence_time < 1s || alone.kvm_patience < 1s || alone.sign_in_time < 1s)
       fail(ErrorKind::invalid, "{} must be at least 1s", key);
     if (alone.github_poll < 50ms) fail(ErrorKind::invalid, "github_poll must be at least 50ms");
+    if (alone.oidc_issuer) check_issuer(*alone.oidc_issuer);
     if (alone.backend) machine::parse_backend(*alone.backend);
     if (alone.preview_ports) api::parse_preview_ports(*alone.preview_ports);
     if (alone.preview_domain) api::parse_preview_domain(*alone.preview_domain);
@@ -96,6 +106,9 @@ Settings load_settings(const fs::path& file, const Flags& flags) {
   for (const auto& [key, value] : flags) set(values, key, to_json(value), flag_for(key));
   if (values.contains("tls_cert") != values.contains("tls_key")) {
     fail(ErrorKind::invalid, "tls_cert and tls_key go together: give both, or neither");
+  }
+  if (values.contains("oidc_issuer") != values.contains("oidc_client_id")) {
+    fail(ErrorKind::invalid, "oidc_issuer and oidc_client_id go together: give both, or neither");
   }
   return from_json<Settings>(values);
 }

@@ -4,6 +4,8 @@
 
 #include "api/preview_settings.hpp"
 #include "base/fd.hpp"
+#include "governance/terms.hpp"
+#include "identity/openid.hpp"
 #include "machine/backends.hpp"
 #include "machine/spec.hpp"
 
@@ -11,8 +13,10 @@ namespace roost::server {
 
 inline constexpr const char* default_listen = "127.0.0.1:7420";
 
+BOOST_DEFINE_ENUM_CLASS(LogFormat, text, json)
+
 /// Each is also a key in roost.toml, a variable ROOST_KEY, and a flag of `roost up`.
-struct Settings : machine::Policy, api::PreviewSettings {
+struct Settings : machine::Policy, api::PreviewSettings, identity::OpenIdSettings, governance::Retention {
   std::optional<std::string> listen;
   std::optional<std::string> public_url;
   std::optional<std::string> tls_cert;
@@ -36,6 +40,8 @@ struct Settings : machine::Policy, api::PreviewSettings {
   std::string s3_secret_key;
   std::optional<std::string> s3_role;
   std::optional<std::string> sts_endpoint;
+  LogFormat log_format = LogFormat::text;
+  int request_rate = 200;
 
   machine::BackendChoice backend_choice() const { return machine::parse_backend(backend.value_or("auto")); }
 };
@@ -44,7 +50,8 @@ BOOST_DESCRIBE_STRUCT(Settings, (),
                        idle_stop, lifetime, ram_limit, start_wait, disk_reserve, output_quota, approval_hold, proxy,
                        extra_ca, dns_server, database, memory_quota, object_store, s3_endpoint, s3_region, s3_key_id,
                        s3_secret_key, s3_role, github_poll, sts_endpoint, preview_ports, preview_domain, preview_awake,
-                       spares, kvm_patience))
+                       spares, kvm_patience, oidc_issuer, oidc_client_id, oidc_client_secret, oidc_domains,
+                       sign_in_time, keep_transcripts, keep_disks, keep_audit, log_format, request_rate))
 
 using Flags = std::map<std::string, std::string>;
 

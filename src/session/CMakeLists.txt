@@ -3,4 +3,5 @@ roost_folder(session
           recollection.cpp runner.cpp schedules.cpp schema.cpp sessions.cpp sessions_making.cpp webhooks.cpp
   USES gateway machine memory notify project
   LINKS ICU::i18n ICU::uc
-  TESTS cron_test.cpp)
+  TESTS cron_test.cpp
+  FUZZER cron PARSERS cron.cpp)

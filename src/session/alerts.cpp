@@ -50,4 +50,30 @@ void alert_to_approval(notify::Notifier& notifier, Transaction& sql, const appro
                      approval.text, approval.session, approval.id, row ? row->get<Seq>(1) : 0});
 }
 
+void call_back_on_event(notify::Callbacks& callbacks, Transaction& sql, const SessionId& session, const EventHead& head,
+                        const Json& fields) {
+  const bool is_reply = head.type == "message" && fields.at("role") == "assistant";
+  if (!is_reply && head.type != "turn.finished" && head.type != "notification") return;
+  const auto row = sql.query_one("SELECT owner_id, parent_id FROM sessions WHERE id = ?", session).value();
+  auto data = fields.as_object();
+  data.insert({{"session", session.str()},
+               {"parent", to_json(row.get<std::optional<SessionId>>(1))},
+               {"seq", head.seq},
+               {"turn", to_json(head.turn)}});
+  callbacks.announce(sql, row.get<UserId>(0), head.type, std::move(data));
+}
+
+void call_back_on_approval(notify::Callbacks& callbacks, Transaction& sql, const approval::Approval& approval) {
+  const auto* type = approval.status == approval::Status::open ? "approval.requested" : "approval.resolved";
+  auto data = to_json(approval).as_object();
+  if (approval.kind != approval::budget_question) return callbacks.announce(sql, approval.owner, type, std::move(data));
+  callbacks.announce(sql, UserId::parse(split(approval.subject, ' ').at(0)), type, std::move(data), approval.owner);
+}
+
+void alert_to_warning(notify::Notifier& notifier, notify::Callbacks& callbacks, Transaction& sql, const UserId& user,
+                      const UserId& keeper, const usage::Alarm& warning) {
+  for (const auto& person : std::set{user, keeper}) notifier.announce(sql, person, {"Budget", warning.text});
+  callbacks.announce(sql, user, "budget.warning", to_json(warning).as_object(), keeper);
+}
+
 }  // namespace roost::session

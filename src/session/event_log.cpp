@@ -83,10 +83,10 @@ Seq EventLog::append(store::Transaction& sql, const SessionId& session, std::opt
   sql.execute("INSERT INTO events (session_id, seq, owner_id, time, turn, type, size, fields) VALUES (?,?,?,?,?,?,?,?)",
               session, seq, row->get<UserId>(1), time, turn, event.type, std::ssize(fields) + event.blob_size.count,
               fields);
-  if (observer_) observer_(sql, session, {seq, time, turn, event.type}, event.fields);
-  sql.after_commit([this, session, is_milestone = is_milestone(event.type)] {
+  for (const auto& observer : observers_) observer(sql, session, {seq, time, turn, event.type}, event.fields);
+  sql.after_commit([this, session, owner = row->get<UserId>(1), is_milestone = is_milestone(event.type)] {
     nudge(session);
-    if (is_milestone) milestones_.advance();
+    if (is_milestone) note_milestone(owner);
   });
   return seq;
 }
@@ -137,18 +137,18 @@ Task<std::vector<Event>> EventLog::outline(SessionId session) const {
   co_return events;
 }
 
-std::shared_ptr<EventLog::Watch> EventLog::watch(const SessionId& session) {
-  if (auto existing = watches_[session].lock()) return existing;
-  std::shared_ptr<Watch> made(new Watch, [this, session](Watch* last) {
-    watches_.erase(session);
+std::shared_ptr<EventLog::Watch> EventLog::watch_on(const std::string& id) {
+  if (auto existing = watches_[id].lock()) return existing;
+  std::shared_ptr<Watch> made(new Watch, [this, id](Watch* last) {
+    watches_.erase(id);
     delete last;
   });
-  watches_[session] = made;
+  watches_[id] = made;
   return made;
 }
 
-void EventLog::nudge(const SessionId& session) {
-  const auto found = watches_.find(session);
+void EventLog::advance(const std::string& id) {
+  const auto found = watches_.find(id);
   if (const auto watch = found == watches_.end() ? nullptr : found->second.lock()) watch->advance();
 }
 

@@ -63,7 +63,7 @@ class EventLog {
 
   EventLog(store::Database& database, const store::ObjectStore& objects) : database_(database), objects_(objects) {}
 
-  void observe(Observer observer) { observer_ = std::move(observer); }
+  void observe(Observer observer) { observers_.push_back(std::move(observer)); }
 
   Seq append(store::Transaction& sql, const SessionId& session, std::optional<TurnNumber> turn, const NewEvent& event);
 
@@ -77,20 +77,23 @@ class EventLog {
   /// turns. With the log's last page, they are all that a client needs to show a session.
   Task<std::vector<Event>> outline(SessionId session) const;
 
-  /// Changes when any session comes or goes, or begins or ends a turn, or its machine's state changes.
-  Watch& milestones() { return milestones_; }
+  std::shared_ptr<Watch> watch(const SessionId& session) { return watch_on(session.str()); }
+  void nudge(const SessionId& session) { advance(session.str()); }
 
-  std::shared_ptr<Watch> watch(const SessionId& session);
-  void nudge(const SessionId& session);
+  /// Changes when any of the owner's sessions comes or goes, or begins or ends a turn, or its machine's state changes.
+  std::shared_ptr<Watch> watch_milestones(const UserId& owner) { return watch_on(owner.str()); }
+  void note_milestone(const UserId& owner) { advance(owner.str()); }
 
   Task<> remove_blobs(SessionId session) const;
 
  private:
+  std::shared_ptr<Watch> watch_on(const std::string& id);
+  void advance(const std::string& id);
+
   store::Database& database_;
   const store::ObjectStore& objects_;
-  Observer observer_;
-  Watch milestones_;
-  std::map<SessionId, std::weak_ptr<Watch>> watches_;
+  std::vector<Observer> observers_;
+  std::map<std::string, std::weak_ptr<Watch>> watches_;
 };
 
 }  // namespace roost::session

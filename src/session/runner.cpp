@@ -17,6 +17,9 @@ constexpr Bytes turn_allowance{64 << 10};
 /// What an event costs beside its bytes, so that a stream of tiny ones is bounded too.
 constexpr Bytes event_overhead{100};
 
+/// No agent has a string as its state.
+constexpr const char* disowned = "disowned";
+
 NewEvent notice(const std::string& text) {
   return {"notice", JsonObject{{"text", text}}};
 }
@@ -34,6 +37,10 @@ void Services::insert_machine(Transaction& sql, machine::Record machine, const G
   if (grants.project) grants.project->add_rules(policies, sql, machine);
   if (grants.repository) policies.grant_repository(sql, machine.owner, machine.id, *grants.repository);
   if (grants.level) policies.store_level(sql, machine.owner, machine.id, gateway::parse_level(*grants.level));
+}
+
+void disown_open_turns(Transaction& sql) {
+  sql.execute("UPDATE turns SET agent_state = ? WHERE status IS NULL", json_text(disowned));
 }
 
 Task<> Runner::run() {
@@ -85,7 +92,7 @@ Task<> Runner::run_turn() {
   const auto work = [&]() -> Task<> { outcome = co_await run_agent(); };
   co_await note_waiting();
   if (const auto current = machine()) services_.memory.clones.begin_catch_up(current);
-  co_await race(work(), race(explain_slow_cancel(), mind_waiting()));
+  co_await race(work(), race(explain_slow_cancel(), race(mind_waiting(), mind_budget())));
   if (const auto current = machine()) current->set_waiting(false);
   if (const auto current = machine()) co_await services_.memory.clones.save(current);
   crash_point("turn.finishing");
@@ -115,13 +122,26 @@ Task<> Runner::mind_waiting() {
   }
 }
 
+Task<> Runner::mind_budget() {
+  while (true) {
+    std::vector<NewEvent> events;
+    for (const auto& alarm : services_.budgets.take_news(turn_.session.owner, session_))
+      events.push_back({alarm.approval ? "budget.held" : "budget.warning", to_json(alarm)});
+    try {
+      co_await (events.empty() ? services_.budgets.until_changed() : write(std::move(events), {}));
+    } catch (const Error& error) {
+      log::warn("session {}: {}", session_, error.what());
+    }
+  }
+}
+
 /// A paused machine's processes can be ended only by waking it, for which the host may have no room.
 Task<> Runner::explain_slow_cancel() {
   co_await until_cancelled();
   co_await sleep_for(2s);
   if (const auto paused = machine(); paused && !paused->may_write()) {
     const auto text =
-        fmt::format("the turn ends once the host has room to wake its machine; `roost machine stop {}` ends it now",
+        fmt::format("the turn ends once there is room to wake its machine; `roost machine stop {}` ends it now",
                     paused->record().id);
     try {
       co_await write({notice(text)}, {});
@@ -135,6 +155,7 @@ Task<> Runner::explain_slow_cancel() {
 Task<Outcome> Runner::run_agent() {
   if (is_cancelled() && turn_.state.is_null()) co_return Outcome{TurnStatus::cancelled};
   try {
+    if (turn_.state == disowned) fail(ErrorKind::gone, "this turn was open in the backup that was restored");
     const auto agent = services_.agents.find(turn_.session.agent);
     co_return co_await agent->run(*this);
   } catch (const Error& error) {

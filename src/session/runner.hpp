@@ -4,6 +4,7 @@
 #include "machine/machines.hpp"
 #include "memory/memory.hpp"
 #include "session/agent.hpp"
+#include "usage/budgets.hpp"
 
 namespace roost::project {
 class GitHub;
@@ -20,6 +21,7 @@ struct Services {
   gateway::Gateway& gateway;
   approval::Approvals& approvals;
   usage::Ledger& ledger;
+  usage::Budgets& budgets;
   const Attachments& attachments;
   Agents& agents;
   const memory::Memory& memory;
@@ -29,6 +31,10 @@ struct Services {
 
   void insert_machine(store::Transaction& sql, machine::Record machine, const Grants& grants) const;
 };
+
+/// For a database that was restored from a backup. What was open in it may have been done since, so each such turn ends
+/// as `interrupted`.
+void disown_open_turns(store::Transaction& sql);
 
 /// Hands one session's messages to its agent: each once, in order.
 class Runner final : private Turn {
@@ -78,6 +84,7 @@ class Runner final : private Turn {
   Task<> explain_slow_cancel();
   Task<> note_waiting();
   Task<> mind_waiting();
+  Task<> mind_budget();
   Task<> try_commit(const std::vector<Entry>& entries, const Json& state, const store::Work& also);
   Task<> write(std::vector<NewEvent> events, store::Work also);
   Task<> replace_machine();

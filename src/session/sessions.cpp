@@ -119,12 +119,29 @@ Task<> Sessions::remove(UserId owner, SessionId id) {
         id, owner);
   });
   if (!row) no_such_session(id);
-  services_.log.nudge(id);
-  services_.log.milestones().advance();
   co_await purge(owner, id, row->get<std::optional<MachineId>>(0));
 }
 
+Task<std::vector<std::pair<UserId, SessionId>>> Sessions::remove_quiet_since(Time time) {
+  const auto rows = co_await services_.database.write([&](Transaction& sql) {
+    return sql.query(
+        "UPDATE sessions SET removed = 1, epoch = epoch + 1, idempotency_key = NULL, machine_id = NULL"
+        " WHERE removed = 0 AND updated_at < ? AND id NOT IN (SELECT session_id FROM turns WHERE status IS NULL)"
+        " AND id NOT IN (SELECT session_id FROM schedules) AND id NOT IN (SELECT session_id FROM webhooks)"
+        " RETURNING owner_id, id",
+        time);
+  });
+  std::vector<std::pair<UserId, SessionId>> removed;
+  for (const auto& row : rows) {
+    const auto [owner, id] = removed.emplace_back(row.get<UserId>(0), row.get<SessionId>(1));
+    co_await purge(owner, id, std::nullopt);
+  }
+  co_return removed;
+}
+
 Task<> Sessions::purge(UserId owner, SessionId id, std::optional<MachineId> machine) {
+  services_.log.nudge(id);
+  services_.log.note_milestone(owner);
   if (const auto active = active_.extract(id)) co_await active.mapped()->scope.close();
   for (const auto& child : co_await services_.database.read([&](Transaction& sql) {
          return sql.query("SELECT id FROM sessions WHERE parent_id = ? AND removed = 0", id);

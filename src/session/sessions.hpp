@@ -91,6 +91,9 @@ class Sessions {
   /// With its log and its machine.
   Task<> remove(UserId owner, SessionId id);
 
+  /// Those that have had no event since then, and to which nothing is due. Their machines stay.
+  Task<std::vector<std::pair<UserId, SessionId>>> remove_quiet_since(Time time);
+
   Task<SessionInfo> get(UserId owner, SessionId id) const;
   Task<Workplace> workplace(UserId owner, SessionId id) const;
   const Attachments& attachments() const { return services_.attachments; }

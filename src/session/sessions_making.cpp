@@ -97,7 +97,7 @@ NewSession Sessions::insert_row(Transaction& sql, const Facts& facts, const Opti
       " idempotency_key, request_hash, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       session.id, facts.owner, facts.agent, session.machine, facts.machine_spec, facts.grants, options, facts.parent,
       key, hash, time, time);
-  sql.after_commit([this] { services_.log.milestones().advance(); });
+  sql.after_commit([this, owner = facts.owner] { services_.log.note_milestone(owner); });
   return session;
 }
 

@@ -31,6 +31,15 @@ class Transaction {
     return run(statement, parameters...).changed;
   }
 
+  /// For a caller that knows neither the size of the result nor its columns.
+  template <class... Parameters>
+  void scan(const Connection::RowTaker& take, std::string_view statement, const Parameters&... parameters) {
+    const std::array<Value, sizeof...(Parameters)> values{to_value(parameters)...};
+    connection_.scan(statement, values, take);
+  }
+
+  void execute_with(std::string_view statement, std::span<const Value> values) { connection_.run(statement, values); }
+
   /// Runs on the event loop, if the transaction commits.
   void after_commit(std::function<void()> action) { after_commit_.push_back(std::move(action)); }
 
@@ -55,14 +64,26 @@ struct Schema {
   std::vector<std::string> steps;
 };
 
+using Connector = std::function<std::unique_ptr<Connection>()>;
+using Versions = std::map<std::string, std::int64_t>;
+
+/// Those that the steps make, each after the ones that it refers to.
+std::vector<std::string> tables_of(const std::vector<Schema>& schemas);
+
 class Database {
  public:
   /// Opens two connections, so that reads never wait for a write to reach the disk.
-  explicit Database(const std::function<std::unique_ptr<Connection>()>& connect);
+  explicit Database(const Connector& connect);
 
   /// Applies the missing steps, all or none. Refuses a database that a newer Roost has written, and leaves it
   /// untouched.
   Task<> migrate(std::vector<Schema> schemas);
+
+  /// The same, as a part of a larger transaction.
+  static void migrate(Transaction& sql, const std::vector<Schema>& schemas);
+
+  /// By folder, how many steps have been applied. It needs a transaction that writes.
+  static Versions versions(Transaction& sql);
 
   /// Each is one transaction, which rolls back if `work` throws. Once begun, it ends even if the caller is cancelled.
   template <class Function>
@@ -74,6 +95,15 @@ class Database {
   auto read(Function work) {
     return transact(reader_, std::move(work));
   }
+
+  /// A read that may take long. It has a connection of its own, and so holds up no other.
+  Task<> read_apart(Work work);
+
+  /// See Connection::scrub(). Throws `busy` during a long read.
+  Task<> scrub();
+
+  /// As they were migrated.
+  const std::vector<Schema>& schemas() const { return schemas_; }
 
  private:
   struct Lane {
@@ -95,6 +125,9 @@ class Database {
 
   static Task<> run(Lane& lane, Work work);
 
+  Connector connect_;
+  std::vector<Schema> schemas_;
+  int long_reads_ = 0;
   Lane writer_;
   Lane reader_;
 };

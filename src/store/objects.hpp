@@ -16,6 +16,8 @@ class ObjectStore {
   Task<> put(std::string key, std::string_view bytes) const;
   Task<std::string> get(std::string key) const;
 
+  const fs::path& folder() const { return folder_; }
+
   /// Every object whose key starts with "`prefix`/".
   Task<> remove_all(std::string prefix) const;
 

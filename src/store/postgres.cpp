@@ -46,6 +46,14 @@ Value value_at(const PGresult* reply, int row, int column) {
   }
 }
 
+std::vector<Row> rows_of(const PGresult* reply) {
+  std::vector<Row> rows(PQntuples(reply));
+  for (int row = 0; row < PQntuples(reply); ++row) {
+    for (int column = 0; column < PQnfields(reply); ++column) rows[row].values.push_back(value_at(reply, row, column));
+  }
+  return rows;
+}
+
 ErrorKind kind_of(const PGresult* reply) {
   const char* state = PQresultErrorField(reply, PG_DIAG_SQLSTATE);
   const std::string_view code = state != nullptr ? state : "08";
@@ -78,26 +86,38 @@ class Postgres final : public Connection {
   void roll_back() noexcept override { PQclear(PQexec(connection_.get(), "ROLLBACK")); }
 
   Result run(std::string_view statement, std::span<const Value> parameters) override {
+    const auto reply = execute(statement, parameters);
+    return {rows_of(reply.get()), parse_count(PQcmdTuples(reply.get())).value_or(0)};
+  }
+
+  void scan(std::string_view statement, std::span<const Value> parameters, const RowTaker& take) override {
+    execute(fmt::format("DECLARE scan NO SCROLL CURSOR FOR {}", statement), parameters);
+    while (true) {
+      const auto reply = require(PQexec(connection_.get(), "FETCH 100 FROM scan"));
+      if (PQntuples(reply.get()) == 0) break;
+      std::vector<std::string> columns(PQnfields(reply.get()));
+      for (int at = 0; at < std::ssize(columns); ++at) columns[at] = PQfname(reply.get(), at);
+      for (const auto& row : rows_of(reply.get())) take(columns, row);
+    }
+    run_script("CLOSE scan");
+  }
+
+  /// Its own vacuum reuses the room in time.
+  void scrub() override {}
+
+  void run_script(const std::string& script) override { require(PQexec(connection_.get(), script.c_str())); }
+
+ private:
+  Reply execute(std::string_view statement, std::span<const Value> parameters) {
     std::vector<std::optional<std::string>> texts;
     std::vector<const char*> pointers;
     std::ranges::transform(parameters, std::back_inserter(texts), to_text);
     std::ranges::transform(texts, std::back_inserter(pointers),
                            [](const auto& text) { return text ? text->c_str() : nullptr; });
-    const auto reply = require(PQexecPrepared(connection_.get(), prepare(statement).c_str(),
-                                              static_cast<int>(pointers.size()), pointers.data(), nullptr, nullptr, 0));
-
-    Result result{.changed = parse_count(PQcmdTuples(reply.get())).value_or(0)};
-    for (int row = 0; row < PQntuples(reply.get()); ++row) {
-      auto& values = result.rows.emplace_back().values;
-      for (int column = 0; column < PQnfields(reply.get()); ++column)
-        values.push_back(value_at(reply.get(), row, column));
-    }
-    return result;
+    return require(PQexecPrepared(connection_.get(), prepare(statement).c_str(), static_cast<int>(pointers.size()),
+                                  pointers.data(), nullptr, nullptr, 0));
   }
 
-  void run_script(const std::string& script) override { require(PQexec(connection_.get(), script.c_str())); }
-
- private:
   void connect() {
     statements_.clear();
     is_the_writer_ = false;

@@ -2,6 +2,7 @@
 
 // What a database driver provides. Statements use `?` for parameters, and only SQL that SQLite and PostgreSQL share.
 
+#include <functional>
 #include <span>
 #include <string>
 #include <variant>
@@ -88,6 +89,13 @@ class Connection {
   virtual void commit() = 0;
   virtual void roll_back() noexcept = 0;
   virtual Result run(std::string_view statement, std::span<const Value> parameters) = 0;
+
+  /// For a result that may not fit in RAM. `take` must not use this connection.
+  using RowTaker = std::function<void(const std::vector<std::string>& columns, const Row&)>;
+  virtual void scan(std::string_view statement, std::span<const Value> parameters, const RowTaker& take) = 0;
+
+  /// Outside a transaction: leaves as little of deleted rows on the disk as the engine can at a fair cost.
+  virtual void scrub() = 0;
 
   /// Several statements, with no parameters.
   virtual void run_script(const std::string& script) = 0;

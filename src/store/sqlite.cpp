@@ -40,7 +40,7 @@ class Sqlite final : public Connection {
     sqlite3_busy_timeout(handle, 10'000);
     run_script(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-        "PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY");
+        "PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON");
   }
 
   void begin(Access access) override { run(access == Access::write ? "BEGIN IMMEDIATE" : "BEGIN", {}); }
@@ -48,16 +48,27 @@ class Sqlite final : public Connection {
   void roll_back() noexcept override { sqlite3_exec(database_.get(), "ROLLBACK", nullptr, nullptr, nullptr); }
 
   Result run(std::string_view text, std::span<const Value> parameters) override {
-    const std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_reset)> statement(prepare(text), sqlite3_reset);
-    int index = 0;
-    for (const auto& value : parameters) require(bind(statement.get(), ++index, value));
-
     Result result;
-    int status = SQLITE_OK;
-    while ((status = sqlite3_step(statement.get())) == SQLITE_ROW) result.rows.push_back(current_row(statement.get()));
-    if (status != SQLITE_DONE) require(status);
+    step_through(text, parameters, [&](sqlite3_stmt* statement) { result.rows.push_back(current_row(statement)); });
     result.changed = sqlite3_changes64(database_.get());
     return result;
+  }
+
+  void scan(std::string_view text, std::span<const Value> parameters, const RowTaker& take) override {
+    std::vector<std::string> columns;
+    step_through(text, parameters, [&](sqlite3_stmt* statement) {
+      for (auto at = std::ssize(columns); at < sqlite3_column_count(statement); ++at)
+        columns.emplace_back(sqlite3_column_name(statement, static_cast<int>(at)));
+      take(columns, current_row(statement));
+    });
+  }
+
+  /// Deleted rows are overwritten anyway. Only a rebuild also finds the stale copies that moving a row can leave in a
+  /// page, and that holds the whole database in RAM.
+  void scrub() override {
+    if (std::cmp_less(fs::file_size(file_), mebibytes(256).count)) run_script("VACUUM");
+    if (run("PRAGMA wal_checkpoint(TRUNCATE)", {}).rows.at(0).get<bool>(0))
+      fail(ErrorKind::busy, "another program reads the database, so its log cannot be emptied yet");
   }
 
   void run_script(const std::string& script) override {
@@ -65,6 +76,16 @@ class Sqlite final : public Connection {
   }
 
  private:
+  template <class Visit>
+  void step_through(std::string_view text, std::span<const Value> parameters, Visit visit) {
+    const std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_reset)> statement(prepare(text), sqlite3_reset);
+    int index = 0;
+    for (const auto& value : parameters) require(bind(statement.get(), ++index, value));
+    int status = SQLITE_OK;
+    while ((status = sqlite3_step(statement.get())) == SQLITE_ROW) visit(statement.get());
+    if (status != SQLITE_DONE) require(status);
+  }
+
   sqlite3_stmt* prepare(std::string_view text) {
     if (const auto found = statements_.find(text); found != statements_.end()) return found->second.get();
     sqlite3_stmt* statement = nullptr;

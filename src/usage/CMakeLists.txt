@@ -1,4 +1,5 @@
 roost_folder(usage
-  SOURCES ledger.cpp list_prices.cpp meter.cpp prices.cpp
-  USES identity
-  TESTS list_prices_test.cpp meter_test.cpp)
+  SOURCES budget.cpp budgets.cpp costs.cpp csv.cpp ledger.cpp list_prices.cpp meter.cpp prices.cpp resources.cpp
+  USES approval identity
+  TESTS budget_test.cpp csv_test.cpp list_prices_test.cpp meter_test.cpp
+  FUZZER meter PARSERS csv.cpp meter.cpp)

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/log.hpp"
+#include "identity/users.hpp"
 
 namespace roost::usage {
 
@@ -20,7 +21,8 @@ Reading Ledger::Tally::finish() {
 }
 
 store::Schema Ledger::schema() {
-  return {"usage", {R"(
+  return {"usage",
+          {R"(
     -- `cost` is in billionths of a US dollar, and null for a call that could not be priced.
     CREATE TABLE model_calls (
       owner_id TEXT NOT NULL REFERENCES users (id),
@@ -39,7 +41,51 @@ store::Schema Ledger::schema() {
       model TEXT PRIMARY KEY,
       owner_id TEXT NOT NULL REFERENCES users (id),
       price TEXT NOT NULL);
+  )",
+           R"(
+    UPDATE prices SET owner_id = 'u_r00st0000000';
+    CREATE TABLE rates (
+      owner_id TEXT NOT NULL PRIMARY KEY REFERENCES users (id),
+      rates TEXT NOT NULL);
+
+    -- `day` counts from 1970, in UTC. `session_id` is empty for what belongs to no session.
+    CREATE TABLE resource_use (
+      owner_id TEXT NOT NULL REFERENCES users (id),
+      day BIGINT NOT NULL,
+      session_id TEXT NOT NULL,
+      running_ms BIGINT NOT NULL,
+      asleep_ms BIGINT NOT NULL,
+      cpu_ms BIGINT NOT NULL,
+      ram_mib_seconds BIGINT NOT NULL,
+      disk_mib_seconds BIGINT NOT NULL,
+      sent BIGINT NOT NULL,
+      received BIGINT NOT NULL,
+      cost BIGINT NOT NULL,
+      saved BIGINT NOT NULL,
+      PRIMARY KEY (owner_id, day, session_id));
+
+    -- The installation's is the default.
+    CREATE TABLE budgets (
+      owner_id TEXT NOT NULL PRIMARY KEY REFERENCES users (id),
+      budget TEXT NOT NULL,
+      set_by TEXT NOT NULL);
+
+    CREATE TABLE budget_marks (
+      owner_id TEXT NOT NULL REFERENCES users (id),
+      name TEXT NOT NULL,
+      mark TEXT NOT NULL,
+      PRIMARY KEY (owner_id, name));
   )"}};
+}
+
+Task<> Ledger::admit(Payer payer) {
+  if (gate_ == nullptr || !gate_->limits_money(payer.owner)) co_return;
+  co_await flush();
+  co_await gate_->admit(std::move(payer));
+}
+
+std::shared_ptr<void> Ledger::note_call(const MachineId& machine) {
+  return {nullptr, [this, place = callers_.insert(machine)](void* /*nothing*/) { callers_.erase(place); }};
 }
 
 Task<> Ledger::run() {
@@ -70,7 +116,9 @@ Task<> Ledger::flush() {
 }
 
 store::Work Ledger::hand_over(const SessionId& session) {
-  const auto is_its = [&](const auto& charge) { return charge.first.session == session; };
+  const auto is_its = [&](const auto& charge) {
+    return charge.first.session == session && (gate_ == nullptr || !gate_->limits_money(charge.first.owner));
+  };
   decltype(queue_) batch;
   std::ranges::copy_if(queue_, std::back_inserter(batch), is_its);
   std::erase_if(queue_, is_its);
@@ -80,11 +128,13 @@ store::Work Ledger::hand_over(const SessionId& session) {
 }
 
 void Ledger::record(Transaction& sql, const Payer& payer, const Reading& reading) const {
+  if (!identity::Users::exists(sql, payer.owner)) return;
   Charge charge{reading, reading.model};
-  std::optional<std::int64_t> billionths;
+  std::optional<Billionths> billionths;
   if (const auto cost = Prices::cost_of(sql, reading)) {
     billionths = std::llround(std::min(*cost, 1e6) * 1e9);
-    charge.cost = static_cast<double>(*billionths) / 1e9;
+    charge.cost = in_dollars(*billionths);
+    if (gate_ != nullptr) sql.after_commit([this, payer, billionths] { gate_->add_cost(payer.owner, *billionths); });
   }
   sql.execute(
       "INSERT INTO model_calls (owner_id, time, session_id, machine_id, model, input, output, cache_read, cache_write,"
@@ -109,7 +159,7 @@ Task<std::vector<Total>> Ledger::totals(UserId owner, std::optional<SessionId> s
     std::optional<std::int64_t> billionths;
     row.read(one.model, one.calls, one.unpriced_calls, one.input, one.output, one.cache_read, one.cache_write,
              billionths);
-    if (billionths) one.cost = static_cast<double>(*billionths) / 1e9;
+    if (billionths) one.cost = in_dollars(*billionths);
   }
   co_return totals;
 }

@@ -1,8 +1,17 @@
 #pragma once
 
+#include <set>
+
 #include "usage/prices.hpp"
 
 namespace roost::usage {
+
+/// Of a US dollar.
+using Billionths = std::int64_t;
+
+inline double in_dollars(Billionths amount) {
+  return static_cast<double>(amount) / 1e9;
+}
 
 /// Whom a call to a model is for.
 struct Payer {
@@ -52,16 +61,36 @@ class Ledger {
     bool is_finished_ = false;
   };
 
+  /// What keeps spending within bounds.
+  class Gate {
+   public:
+    virtual ~Gate() = default;
+
+    virtual bool limits_money(const UserId& owner) const = 0;
+    virtual void add_cost(const UserId& owner, Billionths cost) = 0;
+    virtual Task<> admit(Payer payer) = 0;
+  };
+
+  /// All the tables of this folder.
   static store::Schema schema();
 
   Ledger(store::Database& database, Observer observer) : database_(database), observer_(std::move(observer)) {}
+
+  void guard_with(Gate& gate) { gate_ = &gate; }
+
+  /// Comes before each call. At the owner's limit, a session's or a machine's waits, and any other throws `busy`.
+  Task<> admit(Payer payer);
+
+  /// While the result lives, that machine has a call under way, or waiting to be admitted.
+  std::shared_ptr<void> note_call(const MachineId& machine);
+  bool is_calling(const MachineId& machine) const { return callers_.contains(machine); }
 
   /// Writes charges as they come, until it is cancelled.
   Task<> run();
   Task<> flush();
 
   /// Leaves the charges that wait for that session to a transaction of the caller's, so that a crash cannot part a
-  /// reply from its charge.
+  /// reply from its charge. Not those that count against a limit, which must be known before the next call.
   store::Work hand_over(const SessionId& session);
 
   /// By model.
@@ -72,6 +101,8 @@ class Ledger {
 
   store::Database& database_;
   Observer observer_;
+  Gate* gate_ = nullptr;
+  std::multiset<MachineId> callers_;
   std::vector<std::pair<Payer, Reading>> queue_;
   Condition has_work_;
   Mutex flushing_;

@@ -1,5 +1,8 @@
 #include "usage/prices.hpp"
 
+#include "identity/audit.hpp"
+#include "identity/caller.hpp"
+
 namespace roost::usage {
 namespace {
 
@@ -25,18 +28,22 @@ Task<PriceInfo> Prices::set(UserId administrator, std::string model, Price price
   }
   co_await database_.write([&](Transaction& sql) {
     sql.execute("DELETE FROM prices WHERE model = ?", model);
-    sql.execute("INSERT INTO prices (model, owner_id, price) VALUES (?, ?, ?)", model, administrator, price);
+    sql.execute("INSERT INTO prices (model, owner_id, price) VALUES (?, ?, ?)", model, identity::installation(), price);
+    identity::AuditLog::append_act(sql, administrator,
+                                   {.type = "price", .decision = "set", .detail = model + " " + encode(price)});
   });
   co_return PriceInfo{price, model};
 }
 
-Task<> Prices::remove(std::string model) {
+Task<> Prices::remove(UserId administrator, std::string model) {
   model = printable(model, 200);
-  if (co_await database_.write(
-          [&](Transaction& sql) { return sql.execute("DELETE FROM prices WHERE model = ?", model); }))
-    co_return;
-  fail(ErrorKind::not_found, "no price was set for '{}'{}", model,
-       list_prices().contains(model) ? "; it has a built-in one, which `roost price set` overrides" : "");
+  co_await database_.write([&](Transaction& sql) {
+    if (sql.execute("DELETE FROM prices WHERE model = ?", model) == 0) {
+      fail(ErrorKind::not_found, "no price was set for '{}'{}", model,
+           list_prices().contains(model) ? "; it has a built-in one, which `roost price set` overrides" : "");
+    }
+    identity::AuditLog::append_act(sql, administrator, {.type = "price", .decision = "removed", .detail = model});
+  });
 }
 
 Task<std::vector<PriceInfo>> Prices::list() const {

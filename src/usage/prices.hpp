@@ -18,7 +18,7 @@ class Prices {
   explicit Prices(store::Database& database) : database_(database) {}
 
   Task<PriceInfo> set(UserId administrator, std::string model, Price price);
-  Task<> remove(std::string model);
+  Task<> remove(UserId administrator, std::string model);
   Task<std::vector<PriceInfo>> list() const;
 
   /// In US dollars. Nothing for a model that has no price.

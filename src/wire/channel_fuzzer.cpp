@@ -1,8 +1,8 @@
 // Plays a hostile guest to the host's side of a channel: the frame parser, the multiplexer and the replies within.
 
-#include <cstdlib>
-
+#include "base/fuzzing.hpp"
 #include "wire/frame.hpp"
+#include "wire/hello.hpp"
 #include "wire/messages.hpp"
 #include "wire/mux.hpp"
 #include "wire/record.hpp"
@@ -48,12 +48,27 @@ Task<> play(std::string_view input) {
   co_await both(tolerate(mux.run(channel, {})), tolerate(read_replies(*stream)));
 }
 
+Task<> play_guest(std::string input) {
+  check_frames(input);
+  co_await play(input);
+}
+
+/// The other way round: what init finds in a channel in which a tenant's files pass.
+Task<> play_host(std::string input) {
+  fuzzing::Trickle channel(input);
+  Connections connections(channel);
+  while (true) {
+    co_await connections.accept();
+    connections.pin_key();
+    co_await drain(connections);
+  }
+}
+
 }  // namespace
 }  // namespace roost::wire
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  const std::string_view input(reinterpret_cast<const char*>(data), size);
-  roost::wire::check_frames(input);
-  roost::run_event_loop(roost::wire::play(input));
-  return 0;
+std::vector<roost::fuzzing::Parser> roost::fuzzing::parsers() {
+  const auto hello = "\xF5roost\x01\xFE" + std::string(32, 'k');
+  return {{{std::string("\0\0\0\2\0\0\0\1\0\0\0\7\1\0\0\0\2{}", 19)}, wire::play_guest},
+          {{hello + "data" + hello}, wire::play_host}};
 }

@@ -64,9 +64,8 @@ class HttpTransport final : public Transport {
     const auto bound = gateway_.credentials().bound_to(endpoint_.owner, destination);
     for (auto at = text.find("${"); at != std::string::npos; at = text.find("${", at)) {
       const auto name = text.substr(at + 2, text.find('}', at) - at - 2);
-      const auto found = std::ranges::find_if(bound, [&](const auto& one) {
-        return one->info.name == name && one->info.kind != identity::SecretKind::model;
-      });
+      const auto found = std::ranges::find_if(
+          bound, [&](const auto& one) { return one->info.name == name && !one->info.is_model_key(); });
       if (found == bound.end()) {
         fail(ErrorKind::invalid, "no secret '{0}' is bound to {1}; `roost secret set {0} --host {1}` stores one",
              printable(name, 70), to_string(destination));

@@ -5,6 +5,7 @@
 #include "api/e2b/transfers.hpp"
 #include "api/port_relay.hpp"
 #include "api/preview_headers.hpp"
+#include "api/router.hpp"
 #include "base/digest.hpp"
 #include "base/log.hpp"
 
@@ -65,10 +66,11 @@ http::Response error_response(const Error& error, int status) {
   return response;
 }
 
-Service::Service(Sandboxes& sandboxes, identity::Accounts& accounts, const image::ImageStore& images, const Site& site,
-                 const PreviewSettings& settings)
+Service::Service(Sandboxes& sandboxes, identity::Accounts& accounts, Throttle& throttle,
+                 const image::ImageStore& images, const Site& site, const PreviewSettings& settings)
     : sandboxes_(sandboxes),
       accounts_(accounts),
+      throttle_(throttle),
       images_(images),
       domain_(settings.preview_domain ? parse_preview_domain(*settings.preview_domain) : "localhost") {
   const auto port = http::parse_base_url(site.app_url()).address.port;
@@ -121,7 +123,9 @@ Task<http::Response> Service::serve_api(http::Request& request, std::string id) 
     co_return http::Response{204};
   }
   if (first == "volumecontent") co_return error_response(unsupported("E2B's volumes"), 501);
-  auto key = co_await accounts_.authenticate_key(request.head().headers.find("X-API-Key").value_or(""));
+  auto key = co_await accounts_.authenticate_key(request.head().headers.find("X-API-Key").value_or(""),
+                                                 end_user_in(request.head()));
+  if (key.role != identity::Role::administrator) throttle_.admit(key.user);
   co_return co_await serve_control({sandboxes_, images_, authority_, request, std::move(key)});
 }
 

@@ -3,15 +3,17 @@
 #include "api/e2b/sandboxes.hpp"
 #include "api/preview_settings.hpp"
 #include "api/site.hpp"
+#include "api/throttle.hpp"
 #include "http/server.hpp"
+#include "identity/accounts.hpp"
 
 namespace roost::api::e2b {
 
 /// All that E2B's SDKs reach, on the server's own port: the control API, the guest API, and the sandboxes' ports.
 class Service {
  public:
-  Service(Sandboxes& sandboxes, identity::Accounts& accounts, const image::ImageStore& images, const Site& site,
-          const PreviewSettings& settings);
+  Service(Sandboxes& sandboxes, identity::Accounts& accounts, Throttle& throttle, const image::ImageStore& images,
+          const Site& site, const PreviewSettings& settings);
 
   /// Answers a request for a sandbox's name, or for one of E2B's paths.
   Task<std::optional<http::Response>> intercept(http::Request& request);
@@ -26,6 +28,7 @@ class Service {
 
   Sandboxes& sandboxes_;
   identity::Accounts& accounts_;
+  Throttle& throttle_;
   const image::ImageStore& images_;
   std::string domain_;
   std::string authority_;

@@ -39,9 +39,10 @@ JsonObject cacheable(JsonObject result) {
   return result;
 }
 
-JsonObject list_tools(const Tools& tools) {
+JsonObject list_tools(const identity::Caller& caller, const Tools& tools) {
   boost::json::array all;
   for (const auto& tool : tools) {
+    if (!caller.may(tool.area, tool.access())) continue;
     const auto [name, description, schema] = tool.form.describe();
     const JsonObject hints{{"readOnlyHint", tool.effect == mcp::Effect::reads},
                            {"destructiveHint", tool.effect == mcp::Effect::destroys}};
@@ -55,6 +56,7 @@ Task<JsonObject> call_tool(Call& call, const mcp::Tool& tool, Json arguments) {
   mcp::Answer answer;
   const auto run = [&]() -> Task<> {
     try {
+      call.caller.require(tool.area, tool.access());
       if (const auto fault = tool.form.find_fault(Peek(arguments)))
         fail(ErrorKind::invalid, "The arguments are invalid: {}.", *fault);
       answer = co_await tool.run(call.caller.user, Peek(arguments));
@@ -84,7 +86,7 @@ Task<std::variant<JsonObject, Refusal>> perform(Call& call, const Tools& tools, 
     co_return result;
   }
   if (method == "ping") co_return JsonObject();
-  if (method == "tools/list") co_return list_tools(tools);
+  if (method == "tools/list") co_return list_tools(call.caller, tools);
   if (method != "tools/call")
     co_return Refusal{-32601, fmt::format("there is no method '{}'", printable(method.text(), 80)), 404};
   for (const auto& tool : tools) {

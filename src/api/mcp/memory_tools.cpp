@@ -51,7 +51,7 @@ std::vector<Tool> memory_tools(const Memory& memory) {
   std::vector<Tool> tools;
   for (const auto& form : agent::memory_tools(session::Facts{})) {
     tools.push_back({form, form.is_exempt ? Effect::reads : Effect::destroys,
-                     std::bind_front(actions.at(form.name), std::cref(memory))});
+                     std::bind_front(actions.at(form.name), std::cref(memory)), identity::Area::memory});
   }
   return tools;
 }

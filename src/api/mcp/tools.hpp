@@ -19,6 +19,9 @@ struct Tool {
 
   /// An Error that it throws is its answer.
   std::function<Task<Answer>(const UserId& owner, Peek input)> run;
+  identity::Area area = identity::Area::machines;
+
+  identity::Access access() const { return effect == Effect::reads ? identity::Access::read : identity::Access::write; }
 };
 
 std::vector<Tool> machine_tools(machine::Machines& machines);

@@ -113,6 +113,7 @@ Task<std::vector<std::string>> Embeddings::embed(UserId owner, Endpoint endpoint
   }
   const gateway::Errand errand{
       owner, endpoint.url + "/embeddings", endpoint.reaches_private, endpoint.has_key ? secret_name : "", {}, true};
+  co_await ledger_.admit({owner});
   const auto call = co_await outbound_.open(errand, std::move(request));
   const auto body = co_await read_all(*call, largest_reply);
   // Its words may quote a note, and a status outlasts a `forget`.

@@ -195,7 +195,7 @@ Task<std::string> Search::meaning_of(Desk& desk, std::string text) {
 // In the background
 
 Task<> Search::follow(Desk& desk) {
-  for (auto rest = first_rest;;) {
+  for (auto rest = first_rest; !desk.vault.is_retired();) {
     const auto changes = desk.endpoint_changes;
     try {
       co_await sleep_for(settling_time);
@@ -203,6 +203,7 @@ Task<> Search::follow(Desk& desk) {
       rest = first_rest;
       continue;
     } catch (const Error& error) {
+      if (desk.vault.is_retired()) co_return;
       if (std::exchange(desk.error, error.what()) != error.what()) log::warn("search: {}", error.what());
     }
     co_await race(sleep_for(rest), desk.until_endpoint_leaves(changes));

@@ -166,8 +166,7 @@ Remote GitHub::remote(const UserId& owner, const gateway::Repository& repository
   const auto name = Name::parse(url.prefix);
   if (!name) fail(ErrorKind::invalid, "{} is not a GitHub repository's URL", repository.url);
   for (const auto& secret : services_.gateway.credentials().bound_to(owner, repository.destination())) {
-    if (secret->info.kind == SecretKind::model || repository.secret.value_or(secret->info.name) != secret->info.name)
-      continue;
+    if (secret->info.is_model_key() || repository.secret.value_or(secret->info.name) != secret->info.name) continue;
     gateway::require_safe_url(api_of(url), "the repository's URL", secret->info.allow_http);
     return {{owner, api_of(url), secret, repository.reaches_private}, *name};
   }

@@ -19,8 +19,8 @@ export interface Story {
   commands: LogEvent["commands"];
 }
 
-const notes = new Set(["notice", "notification", "output.cut", "egress.refused", "memory.conflict"]);
-const faults = new Set(["machine.limit", "model.error", "memory.refused"]);
+const notes = new Set(["notice", "notification", "output.cut", "egress.refused", "memory.conflict", "budget.warning"]);
+const faults = new Set(["machine.limit", "model.error", "memory.refused", "budget.held"]);
 const verdicts: Record<string, string> = { approved: "Allowed", denied: "Denied", withdrawn: "Withdrawn" };
 
 const isIncoming = (event: LogEvent): boolean => event.type === "message" && event.role !== "assistant";

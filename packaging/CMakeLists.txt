@@ -1,0 +1,37 @@
+# What `cmake --install` copies, and the Debian package that scripts/package makes of it.
+include(GNUInstallDirs)
+
+add_custom_command(OUTPUT roost.1.gz COMMAND roost man-page | gzip -9n > roost.1.gz DEPENDS roost VERBATIM)
+add_custom_target(man-page ALL DEPENDS roost.1.gz)
+
+install(TARGETS roost)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/roost.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ../LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ../src/cli/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME roost)
+install(FILES ../src/cli/completion.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d RENAME roost.fish)
+install(FILES ../src/cli/completion.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions RENAME _roost)
+install(FILES roost.service DESTINATION lib/systemd/system)
+install(FILES roost.sysusers DESTINATION lib/sysusers.d RENAME roost.conf)
+install(CODE "set(store \"${PROJECT_SOURCE_DIR}/build/images\")")
+install(SCRIPT Images.cmake)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Roost project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "self-hosted home for AI agents")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Gives each agent a virtual machine that sleeps when it is idle, a gateway
+that holds its secrets, and a memory in git.")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+  "bubblewrap, ca-certificates, e2fsprogs, erofs-utils, git, qemu-system-x86, systemd | systemd-sysusers, tzdata")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "npm, runc, zstd")
+foreach(script postinst prerm postrm)
+  list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+endforeach()
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+include(CPack)

@@ -1,0 +1,11 @@
+# Installs the default image and the kernel that scripts/build left in `store`, so that a first start builds nothing.
+foreach(name default.image.json kernel.json)
+  if(NOT EXISTS ${store}/names/${name})
+    message(FATAL_ERROR "${store} lacks ${name}; scripts/build makes it")
+  endif()
+  file(INSTALL ${store}/names/${name} DESTINATION ${CMAKE_INSTALL_PREFIX}/lib/roost/images/names)
+  file(READ ${store}/names/${name} text)
+  string(REGEX MATCHALL "\"sha256\":\"[0-9a-f]+" digests "${text}")
+  list(TRANSFORM digests REPLACE ".*\"" "${store}/blobs/")
+  file(INSTALL ${digests} DESTINATION ${CMAKE_INSTALL_PREFIX}/lib/roost/images/blobs)
+endforeach()
