@@ -22,7 +22,7 @@ from vaults import write
 LISTS = ["/", "/sessions", "/memory", "/memory/history", "/memory/timeline"] + [
     f"/settings/{name}"
     for name in ("models", "secrets", "egress", "log", "schedules", "notifications", "devices", "projects")
-]
+] + ["/settings/usage", "/settings/team", "/settings/account"]
 FORMS = ["/new", "/settings", "/memory/edit", "/memory/forget"] + [
     f"/settings/{name}"
     for name in ("model", "secret", "connect", "rule", "schedule", "invite", "project-form", "github")
@@ -192,6 +192,10 @@ def test_screens_that_are_full(tour, offline, github, phones):
     phone.tap("Pull request")
     tour.look("full-pull-request")
     tour.visit("full", path + "/machine", ".pane :text('Port 5173')")
+    phone.tap("About this machine")
+    expect(phone.text("What persists?")).to_be_visible()
+    tour.look("full-inspection")
+    phone.tap("Close")
     phone.tap("New preview")
     tour.look("full-new-preview")
     tour.visit("full", path + "/terminal", ".xterm-rows :text('workspace')")

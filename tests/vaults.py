@@ -1,8 +1,5 @@
 """What the tests of memory share."""
 
-import contextlib
-import hashlib
-import sqlite3
 import subprocess
 from urllib.parse import quote
 
@@ -89,8 +86,5 @@ def all_objects(repository):
 
 def add_user(roost):
     """Gives the headers for a second user's requests."""
-    with contextlib.closing(sqlite3.connect(roost.home / "roost.db")) as database, database:
-        database.execute("INSERT INTO users VALUES ('u_000000000000', 'other', 'member', 0)")
-        row = ("t_000000000000", "u_000000000000", "", hashlib.sha256(b"other").hexdigest(), 0, 0)
-        database.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, NULL)", row)
-    return {"Authorization": "Bearer other"}
+    roost.api("POST", "/users", {"name": "other"})
+    return {"Authorization": "Bearer " + roost.json("token", "create", "--user", "other")["token"]}

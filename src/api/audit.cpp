@@ -7,7 +7,7 @@ namespace {
 struct ChainCheck : identity::AuditCheck {
   UserId user;
 };
-BOOST_DESCRIBE_STRUCT(ChainCheck, (identity::AuditCheck), (user))
+BOOST_DESCRIBE_STRUCT(ChainCheck, (identity::AuditCheck), (user, removed))
 
 Route& of_any_chain(Route& route) {
   return route.query("user",

@@ -41,7 +41,8 @@ Task<int> verify_all(const Invocation& invocation) {
   bool is_intact = true;
   std::vector<std::string> lines;
   for (const auto& item : reply.at("items").as_array()) {
-    const auto check = from_json<identity::AuditCheck>(item);
+    auto check = from_json<identity::AuditCheck>(item);
+    check.removed = from_json<std::int64_t>(item.at("removed"));
     const auto user = from_json<UserId>(item.at("user"));
     is_intact = is_intact && check.intact;
     lines.push_back(

@@ -54,7 +54,7 @@ struct AuditCheck {
   std::string hash;          ///< Of that one.
   std::int64_t removed = 0;  ///< How many of those are past their retention, and gone.
 };
-BOOST_DESCRIBE_STRUCT(AuditCheck, (), (intact, records, hash, removed))
+BOOST_DESCRIBE_STRUCT(AuditCheck, (), (intact, records, hash))
 
 /// A chain of records for each user. Traffic's are written in batches, so a request does not wait for the disk.
 class AuditLog {

@@ -2,7 +2,7 @@ import { render, type VNode } from "preact";
 import { useEffect, useErrorBoundary } from "preact/hooks";
 import { AllSessions, Home, Sidebar } from "./home/Home";
 import { NewTask } from "./home/NewTask";
-import { Pair } from "./home/Pair";
+import { endSignIn, isSigningIn, Pair } from "./home/Pair";
 import { messageOf } from "./lib/api";
 import { useCell } from "./lib/cell";
 import { checkDevice, device } from "./lib/device";
@@ -39,6 +39,7 @@ function Paired(): VNode {
   useEffect(runOutbox, []);
   useEffect(() => {
     if (current.parts[0] === "pair") moveOn("#/");
+    endSignIn();
   }, [current]);
   return (
     <div class="app">
@@ -72,7 +73,7 @@ function fitAboveKeyboard(): void {
 
 // An OAuth provider has sent the browser back here.
 const returned = new URLSearchParams(location.search);
-if (returned.has("state")) moveOn(`#/settings/connect?${returned}`);
+if (returned.has("state")) moveOn(`#/${isSigningIn() ? "pair" : "settings/connect"}?${returned}`);
 
 fitAboveKeyboard();
 startWorker();

@@ -9,7 +9,7 @@ import { Problem } from "../ui/parts";
 import { Action } from "./Action";
 
 const scopes = { once: "Allow once", machine: "On this machine", always: "Always" };
-const kinds: Record<string, string> = { egress: "Network", "git.push": "Push", question: "Question" };
+const kinds: Record<string, string> = { egress: "Network", "git.push": "Push", question: "Question", budget: "Budget" };
 
 /** The card shows a command whole, so its heading need not say it too. */
 function askingOf({ kind, text, details }: Approval): string {

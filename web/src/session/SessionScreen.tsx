@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { api, isOnline } from "../lib/api";
 import { useCell } from "../lib/cell";
+import { dollars } from "../lib/format";
 import { dropFromOverview, overview } from "../lib/overview";
 import { useList, useResource } from "../lib/resource";
 import { link, moveOn } from "../lib/route";
@@ -16,6 +17,7 @@ import { Chat } from "./Chat";
 import { Checkpoints } from "./Checkpoints";
 import { DesktopLink } from "./Desktop";
 import { Files } from "./Files";
+import { Inspection } from "./Inspection";
 import { SessionLog } from "./log";
 import { Previews } from "./Previews";
 import { machineLabel, standingOf } from "./standing";
@@ -35,7 +37,7 @@ function Cost({ id, version }: { id: string; version?: number }): VNode | null {
   }).value;
   if (!totals?.length) return null;
   const sum = totals.reduce((so_far, { cost }) => so_far + (cost ?? 0), 0);
-  const amount = sum > 0 && sum < 0.005 ? "<$0.01" : `$${sum.toFixed(2)}`;
+  const amount = dollars(sum);
   const isPartial = totals.some((total) => total.unpriced_calls > 0);
   return <> · {!isPartial ? amount : sum > 0 ? `${amount} and unpriced calls` : "Unpriced"}</>;
 }
@@ -118,6 +120,7 @@ function Workspace({ session, tab, query }: { session: Session; tab: string; que
           <Files session={session.id} machine={machine} path={query.get("path") ?? "/workspace"} />
         ) : tab === "machine" ? (
           <>
+            <Inspection machine={machine} />
             <DesktopLink session={session.id} machine={machine} />
             <Previews machine={machine} />
             <Checkpoints session={session.id} machine={machine} />

@@ -1,7 +1,9 @@
 import type { VNode } from "preact";
+import { useResource } from "../lib/resource";
 import { Icon, type IconName } from "../ui/Icon";
 import { Row, Rows } from "../ui/parts";
 import { Screen } from "../ui/Screen";
+import { Account } from "./Account";
 import { Connect } from "./Connect";
 import { Devices, Invite } from "./Devices";
 import { Egress, EgressLog, NewRule } from "./Egress";
@@ -11,6 +13,8 @@ import { Notifications } from "./Notifications";
 import { ProjectForm, ProjectPage, Projects } from "./Projects";
 import { NewSchedule, Schedules } from "./Schedules";
 import { NewSecret, Secrets } from "./Secrets";
+import { Team, type User } from "./Team";
+import { Usage } from "./Usage";
 
 const sections: [page: string, title: string, detail: string, icon: IconName][] = [
   ["models", "Models", "API keys, and models that you run", "spark"],
@@ -21,6 +25,9 @@ const sections: [page: string, title: string, detail: string, icon: IconName][] 
   ["schedules", "Schedules", "Messages that send themselves", "clock"],
   ["notifications", "Notifications", "On this device, or through ntfy", "bell"],
   ["devices", "Devices", "Phones and browsers that are paired", "phone"],
+  ["usage", "Usage", "What it costs, and what sleep saved", "chart"],
+  ["account", "Account", "The command line, and a copy of your data", "terminal"],
+  ["team", "Team", "Users and invitations", "people"],
 ];
 
 const pages = new Map<string | undefined, (props: { query: URLSearchParams }) => VNode>([
@@ -41,18 +48,27 @@ const pages = new Map<string | undefined, (props: { query: URLSearchParams }) =>
   ["notifications", Notifications],
   ["devices", Devices],
   ["invite", Invite],
+  ["usage", Usage],
+  ["account", Account],
+  ["team", Team],
 ]);
 
-export function Settings({ page, query }: { page?: string; query: URLSearchParams }): VNode {
-  const Page = pages.get(page);
-  if (Page) return <Page query={query} />;
+function Sections(): VNode {
+  const isAdministrator = useResource<User>("/me", { saved: true }).value?.role === "administrator";
   return (
     <Screen title="Settings">
       <Rows>
-        {sections.map(([name, title, detail, icon]) => (
-          <Row key={name} href={`#/settings/${name}`} lead={<Icon name={icon} />} title={title} detail={detail} />
-        ))}
+        {sections
+          .filter(([name]) => name !== "team" || isAdministrator)
+          .map(([name, title, detail, icon]) => (
+            <Row key={name} href={`#/settings/${name}`} lead={<Icon name={icon} />} title={title} detail={detail} />
+          ))}
       </Rows>
     </Screen>
   );
+}
+
+export function Settings({ page, query }: { page?: string; query: URLSearchParams }): VNode {
+  const Page = pages.get(page) ?? Sections;
+  return <Page query={query} />;
 }
