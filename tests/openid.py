@@ -41,10 +41,14 @@ class Provider(WebServer):
         path = urlsplit(request.path).path
         if path == "/authorize":
             back = self.authorize(request.path)
-            return request.reply(status=302, headers={"Location": f"{self.codes[back['code']]['redirect_uri']}?{urlencode(back)}"})
+            return request.reply(
+                status=302, headers={"Location": f"{self.codes[back['code']]['redirect_uri']}?{urlencode(back)}"}
+            )
         if path == "/token":
             return self.issue(request)
-        keys = [jwt.get_algorithm_by_name(name).to_jwk(key.public_key(), True) | {"kid": name} for name, key in KEYS.items()]
+        keys = [
+            jwt.get_algorithm_by_name(name).to_jwk(key.public_key(), True) | {"kid": name} for name, key in KEYS.items()
+        ]
         places = {"authorization_endpoint": "/authorize", "token_endpoint": "/token", "jwks_uri": "/keys"}
         places |= {"userinfo_endpoint": "/me", "issuer": ""}
         metadata = {name: self.url + place for name, place in places.items()}

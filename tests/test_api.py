@@ -55,7 +55,7 @@ def test_every_route_needs_a_token(quick):
     assert {" ".join(route) for route, one in routes(quick).items() if one.get("security") == []} == OPEN
     for method, path in routes(quick):
         for header in ("", "Bearer roost_wrong", "Basic " + quick.token):
-            if path == "/devices" and method == "POST" or path.startswith("/sign-ins"):
+            if (path == "/devices" and method == "POST") or path.startswith("/sign-ins"):
                 continue  # These answer only the app's own page, and have their own tests.
             reply = quick.request(method, re.sub("[{}]", "", path), headers={"Authorization": header})
             assert (reply.status, reply.headers["Content-Type"]) == (401, "application/problem+json"), path
@@ -122,7 +122,9 @@ def test_another_user_sees_nothing_of_mine(quick, stranger):
     assert all_of_mine() == before
     assert quick.request("GET", "/memory/files?path=knowledge/mine.md").body == b"mine alone"
     for path in ("/tokens", "/audit", "/audit/verification", "/costs"):
-        assert other.request("GET", f"{path}?user={ids['users']}").status == (200 if stranger == "administrator" else 403)
+        assert other.request("GET", f"{path}?user={ids['users']}").status == (
+            200 if stranger == "administrator" else 403
+        )
 
 
 def test_every_route_keeps_to_the_scope_that_it_states(quick):
@@ -144,7 +146,10 @@ E2B_CONTROL = [
     "GET /sandboxes/{id}",
     "DELETE /sandboxes/{id}",
     "GET /sandboxes/{id}/metrics",
-    *(f"POST /sandboxes/{{id}}/{verb}" for verb in ("pause", "connect", "resume", "timeout", "refreshes", "fork", "snapshots")),
+    *(
+        f"POST /sandboxes/{{id}}/{verb}"
+        for verb in ("pause", "connect", "resume", "timeout", "refreshes", "fork", "snapshots")
+    ),
     *(f"PUT /sandboxes/{{id}}/{noun}" for noun in ("network", "paused-retention")),
     "DELETE /templates/{snapshot}",
     "GET /templates/aliases/{snapshot}",
@@ -159,7 +164,9 @@ E2B_STREAMS += ["filesystem.Filesystem/WatchDir"]
 
 def test_every_route_of_e2bs_needs_its_owners_key(quick):
     mine, theirs = (one.api("POST", "/tokens", {"e2b": True})["token"] for one in (quick, add_person(quick, "other")))
-    own, other = (send(quick, "POST", "/sandboxes", {"templateID": "base"}, X_API_Key=key).json for key in (mine, theirs))
+    own, other = (
+        send(quick, "POST", "/sandboxes", {"templateID": "base"}, X_API_Key=key).json for key in (mine, theirs)
+    )
     sandbox = own["sandboxID"]
     snapshot = send(quick, "POST", f"/sandboxes/{sandbox}/snapshots", {}, X_API_Key=mine).json["snapshotID"]
     for route in [*E2B_CONTROL, "POST /sandboxes", "GET /sandboxes", "GET /v2/sandboxes", "GET /snapshots"]:

@@ -19,10 +19,14 @@ from models import Step, call
 from phone import DESKTOP
 from vaults import write
 
-LISTS = ["/", "/sessions", "/memory", "/memory/history", "/memory/timeline"] + [
-    f"/settings/{name}"
-    for name in ("models", "secrets", "egress", "log", "schedules", "notifications", "devices", "projects")
-] + ["/settings/usage", "/settings/team", "/settings/account"]
+LISTS = (
+    ["/", "/sessions", "/memory", "/memory/history", "/memory/timeline"]
+    + [
+        f"/settings/{name}"
+        for name in ("models", "secrets", "egress", "log", "schedules", "notifications", "devices", "projects")
+    ]
+    + ["/settings/usage", "/settings/team", "/settings/account"]
+)
 FORMS = ["/new", "/settings", "/memory/edit", "/memory/forget"] + [
     f"/settings/{name}"
     for name in ("model", "secret", "connect", "rule", "schedule", "invite", "project-form", "github")

@@ -53,11 +53,19 @@ def test_a_backup_of_a_busy_server_comes_back_whole_on_a_host_with_nothing(every
 
     copy = target(roost, ROOST_IMAGES=str(folder / "no images"))
     restored = copy.json("backup", "restore", folder / "backup")
-    assert restored | {"created_at": 0} == {"created_at": 0, "users": 2, "sessions": 1, "machines": 2, "missing_images": []}
+    assert restored | {"created_at": 0} == {
+        "created_at": 0,
+        "users": 2,
+        "sessions": 1,
+        "machines": 2,
+        "missing_images": [],
+    }
     assert (folder / "no images/names/kernel.json").exists()
     assert copy.up().events(session)[: len(events)] == events
     assert [copy.finish(session, turn)["status"] for turn in (2, 3)] == ["interrupted"] * 2
-    task = "cat file /memory/knowledge/mine.md /opt/roost/tools/file; test ! -e count && curl -su $TOKEN: https://api.test"
+    task = (
+        "cat file /memory/knowledge/mine.md /opt/roost/tools/file; test ! -e count && curl -su $TOKEN: https://api.test"
+    )
     assert copy.run("send", session, task) == "unsynced\nnote\nbacked uphello"
     assert len(server.seen) == 1
     assert copy.sh(everywhere.machine, "cat file") == "new\n"
@@ -98,7 +106,9 @@ def test_all_that_was_acknowledged_before_a_backup_is_in_it_whatever_goes_on_mea
     assert (numbers, len(numbers) >= acknowledged) == (list(range(len(numbers))), True)
     assert all(read(copy, f"knowledge/{number}.md") for number in range(acknowledged))
     for one in copy.json("ls")["items"]:
-        assert [event["seq"] for event in copy.events(one["id"])][: one["last_seq"]] == list(range(1, one["last_seq"] + 1))
+        assert [event["seq"] for event in copy.events(one["id"])][: one["last_seq"]] == list(
+            range(1, one["last_seq"] + 1)
+        )
 
 
 def test_a_backup_moves_between_sqlite_and_postgresql(quick, target, postgres, folder):

@@ -148,7 +148,13 @@ def test_at_the_disk_quota_writing_is_held_and_a_removal_lets_it_go_on(quick, ro
 def test_a_budget_that_cannot_be_is_refused_and_a_member_sets_none(quick, robin):
     quick.run("budget", "set", "--default", "--daily", "$5", "--ram", "4G")
     quick.run("budget", "set", "robin", "--machines", "3", "--ram", "none")
-    assert robin.json("budget", "show")["budget"] == {"daily": 5, "monthly": None, "machines": 3, "ram": None, "disk": None}
+    assert robin.json("budget", "show")["budget"] == {
+        "daily": 5,
+        "monthly": None,
+        "machines": 3,
+        "ram": None,
+        "disk": None,
+    }
     for person, arguments, cause in [
         (robin, ["set", "me", "--daily", "100"], "only an administrator"),
         (quick, ["set", "robin", "--daily", "lots"], "takes dollars"),

@@ -135,7 +135,10 @@ def test_inspect_answers_the_five_questions(everywhere):
     assert stores["disk"]["size"] == (roost.folder(machine) / "disk").stat().st_blocks * 512
     assert "30d after its last use" in stores["disk"]["kept"]
     assert ("own kernel" in facts["placement"]["boundary"]) == roost.has_vms
-    assert (control["volumes"], control["image"]["digest"]) == ([{"name": "tools", "digest": digest}], facts["image_digest"])
+    assert (control["volumes"], control["image"]["digest"]) == (
+        [{"name": "tools", "digest": digest}],
+        facts["image_digest"],
+    )
     assert ("api.test" in control["reachable"], control["blocked"]) == (True, ["private.test"])
     assert [(one["name"], bool(one["last_used"])) for one in control["secrets"]] == [("TOKEN", True), ("UNUSED", False)]
     assert [wake["from"] for wake in facts["wakes"]] == ["paused", "blank"]
@@ -208,7 +211,11 @@ def test_an_export_has_all_of_one_users_data_in_open_formats(make_home, folder):
     clone = Clone(folder / "clone")
     clone.git("clone", "--quiet", files / "memory/vault.bundle", ".")
     assert {(place / "knowledge/note.md").read_text() for place in (clone.path, files / "memory/notes")} == {MARK}
-    subprocess.run(["/usr/sbin/debugfs", "-R", f"rdump / {folder / 'clone'}", files / "machines" / machine / "disk"], capture_output=True, check=True)
+    subprocess.run(
+        ["/usr/sbin/debugfs", "-R", f"rdump / {folder / 'clone'}", files / "machines" / machine / "disk"],
+        capture_output=True,
+        check=True,
+    )
     assert [file.read_text() for file in clone.path.rglob("workspace/file")] == [MARK + "\n"]
     assert len(list(files.glob("checkpoints/*/disk"))) == 2
     assert MARK.encode() in (files / "volumes/mine.erofs").read_bytes()
@@ -254,9 +261,19 @@ def test_removing_a_user_leaves_nothing_of_theirs(make_home, folder, minio, faul
 
     def traces():
         with database_of(roost) as database:
-            tables = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE sql LIKE '%owner_id TEXT%'")]
-            found = [name for name in tables if database.execute(f"SELECT 1 FROM {name} WHERE owner_id = ?", [user]).fetchall()]
-        found += [one["Key"] for one in minio.client().list_objects_v2(Bucket="notes").get("Contents", []) if user in one["Key"]]
+            tables = [
+                name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE sql LIKE '%owner_id TEXT%'")
+            ]
+            found = [
+                name
+                for name in tables
+                if database.execute(f"SELECT 1 FROM {name} WHERE owner_id = ?", [user]).fetchall()
+            ]
+        found += [
+            one["Key"]
+            for one in minio.client().list_objects_v2(Bucket="notes").get("Contents", [])
+            if user in one["Key"]
+        ]
         return found + [file for place in places for file in [*files_with(place, MARK), *place.rglob(user)]]
 
     if fault:

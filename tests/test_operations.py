@@ -73,6 +73,10 @@ ASK = {
 def test_each_shell_completes_commands_and_options(make_home, shell):
     roost = make_home()
     env = roost.env | {"PATH": f"{roost.binary.parent}:/usr/bin"}
-    for typed, offers in [("bac", ["backup"]), ("user e", ["export"]), ("budget set me --m", ["--monthly", "--machines"])]:
+    for typed, offers in [
+        ("bac", ["backup"]),
+        ("user e", ["export"]),
+        ("budget set me --m", ["--monthly", "--machines"]),
+    ]:
         lines = subprocess.check_output([shell, "-c", ASK[shell].format(typed)], env=env, text=True).splitlines()
         assert sorted(line.replace(":", "\t").split("\t")[0] for line in lines) == sorted(offers)

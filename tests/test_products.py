@@ -98,7 +98,11 @@ def test_a_service_acts_for_end_users_through_e2bs_sdk(quick, shop, monkeypatch)
     def create(key, **headers):
         return send(quick, "POST", "/sandboxes", {"templateID": "base"}, X_API_Key=key, **headers)
 
-    assert [create(key).status, create(key, Roost_User="a").status, create(shop.token, Roost_User="b").status] == [403, 429, 201]
+    assert [create(key).status, create(key, Roost_User="a").status, create(shop.token, Roost_User="b").status] == [
+        403,
+        429,
+        201,
+    ]
     assert send(quick, "GET", f"/sandboxes/{sandbox.sandbox_id}", X_API_Key=key, Roost_User="b").status == 404
     [question] = shop.api("GET", "/approvals")["items"]
     assert first.request("POST", f"/approvals/{question['id']}/approve").status == 404
@@ -119,7 +123,12 @@ def test_replies_and_approvals_reach_the_backend_signed(quick, shop, backend):
         customer.api("POST", f"/approvals/{asked['id']}/approve")
         assert backend.await_event("turn.finished")["status"] == "completed"
     quick.finish(quick.start("true")[0])
-    assert [one["type"] for one in backend.taken] == ["approval.requested", "approval.resolved", "message", "turn.finished"]
+    assert [one["type"] for one in backend.taken] == [
+        "approval.requested",
+        "approval.resolved",
+        "message",
+        "turn.finished",
+    ]
     assert backend.await_event("message")["text"] == "It said hi."
     for seen in backend.seen:
         assert Webhook(secret).verify(seen.body, dict(seen.headers)) == json.loads(seen.body)

@@ -37,7 +37,9 @@ def sign_in(roost, provider):
 
 def name_after(roost, reply):
     assert reply.status == 201, reply.body
-    return roost.api("GET", "/me", headers={"Authorization": "", "Cookie": reply.headers["Set-Cookie"].split(";")[0]})["name"]
+    return roost.api("GET", "/me", headers={"Authorization": "", "Cookie": reply.headers["Set-Cookie"].split(";")[0]})[
+        "name"
+    ]
 
 
 def test_a_person_signs_in_from_the_app_and_then_a_terminal(roost, provider, phones):
@@ -55,7 +57,9 @@ def test_a_person_signs_in_from_the_app_and_then_a_terminal(roost, provider, pho
     [device] = roost.json("device", "ls", env={"ROOST_TOKEN": token})["items"]
     assert (own["device"], own["expires_at"]) == (device["id"], device["expires_at"])
     assert device["expires_at"] is not None
-    assert SECRET not in (roost.home / "server.log").read_text() + roost.run("audit", "--user", "installation", "--json")
+    assert SECRET not in (roost.home / "server.log").read_text() + roost.run(
+        "audit", "--user", "installation", "--json"
+    )
 
 
 def test_who_gets_in_and_as_whom(roost, provider):
@@ -108,7 +112,10 @@ def test_an_answer_that_is_not_good_signs_nobody_in(roost, provider):
     provider.sign = good
     mine, theirs = post(roost, "/sign-ins").json, post(roost, "/sign-ins").json
     answer = provider.authorize(theirs["url"])
-    assert "not begun in this browser" in post(roost, "/sign-ins/answer", answer | {"ticket": mine["ticket"]}).json["detail"]
+    assert (
+        "not begun in this browser"
+        in post(roost, "/sign-ins/answer", answer | {"ticket": mine["ticket"]}).json["detail"]
+    )
     replies = [post(roost, "/sign-ins/answer", answer | {"ticket": theirs["ticket"]}) for _ in range(2)]
     assert [reply.status for reply in replies] == [201, 401]
     assert SECRET.encode() not in replies[1].body

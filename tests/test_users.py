@@ -76,11 +76,15 @@ def test_no_credential_outlasts_or_outreaches_the_one_that_made_it(quick):
     narrow = with_token(quick, "--scope", "admin,sessions")
     for command in (["token", "create"], ["pair"], ["user", "invite", "admin"]):
         assert "one with no scopes" in refusal(narrow, *command)
-    assert "only an administrator" in refusal(with_token(quick, "--scope", "settings"), "egress", "allow", "a.test", "--to", "127.0.0.1:9")
+    assert "only an administrator" in refusal(
+        with_token(quick, "--scope", "settings"), "egress", "allow", "a.test", "--to", "127.0.0.1:9"
+    )
     assert "is no scope" in refusal(quick, "token", "create", "--scope", "account")
 
     device = Device(quick)
-    tied = Person(quick, quick.json("login", quick.url, device.request("POST", "/login-codes").json["code"])["ROOST_TOKEN"])
+    tied = Person(
+        quick, quick.json("login", quick.url, device.request("POST", "/login-codes").json["code"])["ROOST_TOKEN"]
+    )
     child = with_token(tied)
     quick.run("device", "revoke", device.id)
     assert [one.request("GET", "/me").status for one in (tied, child)] == [401, 401]
@@ -114,11 +118,13 @@ def test_a_shared_model_serves_every_user_and_its_key_nothing_else(quick):
         assert "only an administrator" in refusal(robin, "model", "rm", "team-1", "--shared")
         assert [one["calls"] for one in robin.json("usage")["items"]] == [1]
 
-        define(quick, 'apis = ["anthropic"]', 'env.KEY = "{key}"', 'env.URL = "{url}"')
+        define(quick, 'api.anthropic.env.KEY = "${model_key}"', 'api.anthropic.env.URL = "${model_url}"')
         inside = url.replace("http://127.0.0.1", "model.roost.internal")
         quick.run("egress", "allow", inside, "--to", url.removeprefix("http://"))
-        ask = "curl -s -o /dev/null -w '%{http_code} ' -H \"x-api-key: $KEY\" -d '{\"model\": \"m\"}' $URL"
-        session = begin(quick, f"say(subprocess.getoutput({ask + '/v1/messages; ' + ask + '/v1/files'!r}))", "--agent", "scripted")
+        ask = 'curl -s -o /dev/null -w \'%{http_code} \' -H "x-api-key: $KEY" -d \'{"model": "m"}\' $URL'
+        session = begin(
+            quick, f"say(subprocess.getoutput({ask + '/v1/messages; ' + ask + '/v1/files'!r}))", "--agent", "scripted"
+        )
         assert quick.await_event(session, "message", role="assistant")["text"].split() == ["200", "403"]
     quick.run("model", "rm", "team-1", "--shared")
     assert robin.json("model", "ls")["items"] == []

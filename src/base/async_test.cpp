@@ -77,5 +77,21 @@ TEST(Async, AMutexLetsOneTaskInAtATime) {
   });
 }
 
+TEST(Async, AMutexServesThoseWhoWaitBeforeOneWhoComesBack) {
+  run([]() -> Task<> {
+    Mutex mutex;
+    std::string order;
+    const auto visit = [&](char name) -> Task<> {
+      for (int round = 0; round < 3; ++round) {
+        const auto guard = co_await mutex.lock();
+        order += name;
+        co_await sleep_for(1ms);
+      }
+    };
+    co_await both(visit('a'), both(visit('b'), visit('c')));
+    EXPECT_EQ(order, "abcabcabc");
+  });
+}
+
 }  // namespace
 }  // namespace roost::testing

@@ -99,7 +99,8 @@ CostReport report_costs(Transaction& sql, const CostQuery& query) {
     add(row, costs_of_resources(row));
 
   for (auto& [key, row] : rows) report.items.push_back(std::move(row));
-  if (query.by != Grouping::day) std::ranges::stable_sort(report.items, std::greater(), &CostRow::cost);
+  std::ranges::sort(report.items, {},
+                    [](const CostRow& row) { return std::tuple(row.day, -row.cost, row.name, row.user, row.session); });
   report.since = date_of(query.first);
   report.until = date_of(query.last);
   report.active_users = std::ssize(active);
