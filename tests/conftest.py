@@ -72,7 +72,8 @@ def make_home(request, folder):
         return made[-1]
 
     yield make
-    for roost in made:
+    # A restored home has the machines of the one before it.
+    for roost in reversed(made):
         log = roost.home / "server.log"
         try:
             roost.close()

@@ -6,6 +6,7 @@ import os
 import sqlite3
 import subprocess
 import tarfile
+from pathlib import Path
 
 from harness import Roost
 from online import extents_of
@@ -15,8 +16,7 @@ class Person(Roost):
     """The same server, through another token. With `end_user`, that is a service's."""
 
     def __init__(self, roost, token, end_user=None):
-        self.__dict__.update(roost.__dict__)
-        del self.url
+        self.__dict__.update({name: value for name, value in roost.__dict__.items() if name != "url"})
         self.server, self.own_token, self.end_user = roost, token, end_user
         self.env = roost.env | {"ROOST_TOKEN": token} | ({"ROOST_END_USER": end_user} if end_user else {})
 
@@ -69,8 +69,12 @@ def database_of(roost):
 
 
 def files_with(folder, text):
-    files = [file for file in folder.rglob("*") if file.is_file() and not file.is_symlink()]
-    return [file for file in files if any(text.encode() in extent for extent in extents_of(file))]
+    def has_it(file):
+        with contextlib.suppress(FileNotFoundError):
+            return any(text.encode() in extent for extent in extents_of(file))
+
+    files = [Path(place, name) for place, _, names in os.walk(folder) for name in names]
+    return [file for file in files if file.is_file() and not file.is_symlink() and has_it(file)]
 
 
 def unpack(archive, folder):

@@ -64,7 +64,7 @@ ASK = {
     "bash": "source <(roost completion bash); COMP_WORDS=(roost {}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1));"
     ' _roost; printf "%s\\n" "${{COMPREPLY[@]}}"',
     "fish": "roost completion fish | source; complete -C 'roost {}'",
-    "zsh": "compdef() :; _describe() print -l $offers; source <(roost completion zsh);"
+    "zsh": "compdef() :; _describe() print -rl -- $offers; source <(roost completion zsh);"
     " words=(roost {}); CURRENT=$#words; _roost",
 }
 

@@ -1,3 +1,4 @@
+import json
 import sqlite3
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from agents import begin, serving
 from harness import Roost
 from models import Model
 from online import SECRET
+from stores import use_own_store
 from vaults import write
 
 
@@ -28,6 +30,9 @@ def fill(roost):
 binary, stem = Path(sys.argv[1]).resolve(), Path(__file__).with_name(sys.argv[2])
 with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
     with closing(Roost(Path(folder) / "home", binary, "container")) as roost:
+        # A backup describes the image, and this host's package mirrors are no part of a fixture.
+        image = Path(use_own_store(roost, Path(folder)).env["ROOST_IMAGES"], "names/default.image.json")
+        image.write_text(json.dumps(json.loads(image.read_text()) | {"registries": {}}))
         fill(roost)
         if "backup" in roost.run("--help"):
             roost.run("backup", "create", f"{stem}.backup", "--without-images")
