@@ -1,13 +1,17 @@
 """At a limit, work is held, and goes on with nothing lost."""
 
+import json
 import threading
+from datetime import UTC, datetime
 
 import pytest
+from e2b import Sandbox
 
-from agents import begin, next_approval, of_type, serving
+from agents import begin, define, next_approval, of_type, serving
 from harness import output_of, until, wait_for
 from models import Model, Step, call
 from online import SECRET
+from sandboxes import machine_of
 from team import add_person, refusal
 
 # With these, a call costs a dollar.
@@ -166,3 +170,40 @@ def test_a_budget_that_cannot_be_is_refused_and_a_member_sets_none(quick, robin)
     quick.run("budget", "rm", "robin")
     assert robin.json("budget", "show")["is_default"]
     assert "4G of RAM" in robin.run("budget", "show")
+
+
+def test_a_shared_models_call_costs_something_with_no_counts_or_no_price(quick, robin):
+    define(quick, 'api.openai.env.KEY = "${model_key}"', 'api.openai.env.URL = "${model_url}"')
+    with serving(quick, Model(lambda _: "Hello."), "openai", "team-1", "--shared"):
+        for fields in ({"model": "team-1", "stream": True}, {"model": "unheard-of"}):
+            before, body = spent(robin), json.dumps(fields | {"messages": [{"role": "user", "content": "Hi"}]})
+            ask = f"curl -fsS -H \"Authorization: Bearer $KEY\" -d '{body}' $URL/chat/completions"
+            assert "Hel" in robin.run("run", "--agent", "scripted", f"say(subprocess.getoutput({ask!r}))")
+            assert spent(robin) > before
+
+
+def test_a_hold_outlasts_a_machines_lifetime_and_a_sandboxs_timeout(e2b_server):
+    roost = e2b_server
+    sandbox = Sandbox.create(timeout=8)
+    sandbox.files.write("file", "kept")
+    machine = roost.create("--disposable", "--lifetime", "8s")
+    end = datetime.fromisoformat(roost.api("GET", f"/machines/{machine}")["expires_at"])
+    roost.run("budget", "set", "me", "--daily", "0")
+    for one in (machine, machine_of(sandbox)):
+        roost.await_state(one, "paused")
+    wait_for(lambda: (datetime.now(UTC) - end).total_seconds() > 1, "both ends to pass")
+    roost.run("budget", "rm", "me")
+    assert Sandbox.connect(sandbox.sandbox_id).files.read("file") == "kept"
+    assert roost.sh(machine, "echo alive") == "alive\n"
+    wait_for(lambda: roost.request("GET", f"/machines/{machine}").status == 404, "the rest of its lifetime")
+
+
+def test_the_questions_of_an_administrator_who_is_one_no_more_go_to_another(quick, robin):
+    boss = add_person(quick, "boss", "--role", "administrator")
+    boss.run("budget", "set", "robin", "--machines", "0")
+    session, _ = robin.start("true")
+    question = next_approval(boss)["id"]
+    quick.run("user", "set", "boss", "--role", "member")
+    assert "only an administrator" in refusal(boss, "approve", question)
+    quick.run("approve", next_approval(quick)["id"])
+    assert robin.finish(session)["status"] == "completed"

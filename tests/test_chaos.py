@@ -34,7 +34,7 @@ def test_nothing_is_lost_doubled_reordered_or_leaked(chaos, backend):
     report = chaos("--backend", backend, "--faults", "15", "--sessions", "3")
     assert report["problems"] == []
     assert (set(report["faults"]), sum(report["faults"].values())) == (set(KINDS), 15)
-    assert report["turns"]["completed"] >= 3
+    assert report["turns"]["completed"] >= 6
 
 
 def test_the_checker_finds_each_kind_of_planted_damage(chaos):
@@ -42,6 +42,7 @@ def test_the_checker_finds_each_kind_of_planted_damage(chaos):
     problems = chaos("--backend", "container", "--faults", "0", "--sessions", "2", *plants)["problems"]
     for start in (
         "lost: messages of s1 [1]",
+        "lost: 1 turns of s1",
         "changed: the stream of s1",
         "lost: knowledge/by-api/0.md, from the vault",
         "lost: knowledge/by-api/0.md, from S3",

@@ -50,6 +50,9 @@ def test_every_administrative_act_is_recorded_and_outlasts_its_actor(make_home, 
 
     boss.run("token", "create", "--user", "sam")
     assert acts(roost)[0]["type"] == "token"
+    boss.run("egress", "allow", "a.test", "--to", "127.0.0.1:9")
+    boss.run("secret", "set", "PLAIN", "--host", "a.test", "--allow-http", stdin=SECRET.encode())
+    assert [one["type"] for one in acts(roost)[:2]] == ["secret", "policy"]
     assert f"by {actor}" in boss.run("audit")
     count = len(acts(roost))
     roost.run("user", "rm", "boss", "--yes")
@@ -200,6 +203,9 @@ def test_an_export_has_all_of_one_users_data_in_open_formats(make_home, folder):
     robin = add_person(roost, "robin")
     roost.finish(roost.start("echo someone else > file")[0])
     session, machine = furnish(robin)
+    with database_of(roost) as database:
+        server = json.dumps({"url": "https://tools.test/", "headers": {"Authorization": SECRET}, "env": {"K": SECRET}})
+        database.execute("INSERT INTO tool_servers VALUES (?, 'tools', ?)", [robin.id, server])
     roost.run("user", "export", folder / "all.tar.zst", "--user", "robin")
     assert (folder / "all.tar.zst").stat().st_mode & 0o777 == 0o600
     files = unpack(folder / "all.tar.zst", folder / "all")
@@ -229,7 +235,7 @@ def test_an_export_has_all_of_one_users_data_in_open_formats(make_home, folder):
     assert robin.attempt("user", "export", "-").stdout[:4] == b"\x28\xb5\x2f\xfd"
 
 
-@pytest.mark.parametrize("fault", ["", "user.marked", "user.emptied", "the store is down"])
+@pytest.mark.parametrize("fault", ["", "user.marked", "user.emptied", "user.deleted", "the store is down"])
 def test_removing_a_user_leaves_nothing_of_theirs(make_home, folder, minio, fault):
     minio.client().create_bucket(Bucket="notes")
     roost = use_own_store(make_home(backend="container"), folder)
@@ -274,6 +280,7 @@ def test_removing_a_user_leaves_nothing_of_theirs(make_home, folder, minio, faul
             for one in minio.client().list_objects_v2(Bucket="notes").get("Contents", [])
             if user in one["Key"]
         ]
+        found += roost.home.glob("untidy")
         return found + [file for place in places for file in [*files_with(place, MARK), *place.rglob(user)]]
 
     if fault:

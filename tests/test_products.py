@@ -69,6 +69,7 @@ def test_each_end_user_has_their_own_things_and_the_service_has_none(quick, shop
     for person in (first, quick):
         assert person.request("PUT", "/end-users/c").status == 403
     assert "only an administrator" in refusal(add_person(quick, "robin"), "token", "create", "--service")
+    assert [first.request("POST", path, {}).status for path in ("/tokens", "/login-codes", "/pairings")] == [403] * 3
     assert "has end users" in refusal(quick, "user", "rm", "shop", "--yes")
 
     rotated = Person(quick, quick.json("token", "create", "--service", "--user", "shop")["token"], "a")

@@ -73,8 +73,11 @@ def test_no_credential_outlasts_or_outreaches_the_one_that_made_it(quick):
     assert try_code(quick, brief.json("pair")["code"]).json["expires_at"] == end
     assert quick.api("POST", "/logins", {"code": brief.api("POST", "/login-codes")["code"]})["expires_at"] == end
 
+    assert "does not expire" in refusal(brief, "user", "invite", "admin")
+
     narrow = with_token(quick, "--scope", "admin,sessions")
-    for command in (["token", "create"], ["pair"], ["user", "invite", "admin"]):
+    address = ["user", "set", "admin", "--email", "a@example.org"]
+    for command in (["token", "create"], ["pair"], ["user", "invite", "admin"], address):
         assert "one with no scopes" in refusal(narrow, *command)
     assert "only an administrator" in refusal(
         with_token(quick, "--scope", "settings"), "egress", "allow", "a.test", "--to", "127.0.0.1:9"
@@ -86,6 +89,8 @@ def test_no_credential_outlasts_or_outreaches_the_one_that_made_it(quick):
         quick, quick.json("login", quick.url, device.request("POST", "/login-codes").json["code"])["ROOST_TOKEN"]
     )
     child = with_token(tied)
+    for path in ("/webhooks", "/callbacks", "/backups"):
+        assert "goes with one" in child.request("POST", path, {}).json["detail"]
     quick.run("device", "revoke", device.id)
     assert [one.request("GET", "/me").status for one in (tied, child)] == [401, 401]
 

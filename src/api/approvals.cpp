@@ -17,9 +17,11 @@ bool is_services(const approval::Approval& approval) {
 /// A service has only the questions about its end users' budgets, and those are for no token that is limited to less.
 Task<ApprovalId> answerable(const Call& call, const approval::Approvals& approvals) {
   const auto& caller = call.caller;
-  if (!caller.is_service && !caller.scopes) co_return call.id<ApprovalId>();
   const auto found = co_await approvals.get(caller.user, call.id<ApprovalId>());
-  if (found.kind == approval::budget_question) caller.require(identity::Area::admin, identity::Access::write);
+  if (found.kind == approval::budget_question) {
+    caller.require(identity::Area::admin, identity::Access::write);
+    if (!caller.is_service) caller.require_administrator();
+  }
   if (caller.is_service && !is_services(found))
     fail(ErrorKind::not_found, "the service has no approval {}; for an end user's, send Roost-User", found.id);
   co_return found.id;

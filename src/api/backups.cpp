@@ -34,7 +34,7 @@ void add_backup_routes(Router& router, const Team& team) {
       .takes<governance::BackupRequest>()
       .gives(parcel_type)
       .handle([&](Call& call) -> Task<http::Response> {
-        if (call.caller.device) fail(ErrorKind::forbidden, "a device cannot make a backup; use `roost backup create`");
+        refuse_devices(call, "make a backup");
         const auto request = co_await call.body<governance::BackupRequest>();
         co_return http::stream_response(parcel_type, [&team, request](ByteSink& client) {
           return log_failure("a backup",

@@ -19,9 +19,7 @@ void add_callback_routes(Router& router, notify::Callbacks& callbacks) {
       .takes<notify::CallbackRequest>()
       .reply(
           [&](Call& call) -> Task<NewCallback> {
-            // It would go on after the revocation of a phone that was lost.
-            if (call.caller.device)
-              fail(ErrorKind::forbidden, "a device cannot add callbacks; use `roost callback add`");
+            refuse_devices(call, "add callbacks");
             const auto request = co_await call.body<notify::CallbackRequest>();
             const auto made = co_await callbacks.add(call.caller, request);
             co_return NewCallback{made, callbacks.secret_of(made.id)};

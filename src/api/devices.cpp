@@ -42,6 +42,7 @@ void add_device_routes(Router& router, identity::Devices& devices, const Site& s
   router.add("POST", "/pairings", "Make a code and a link, each of which pairs one device")
       .reply(
           [&](Call& call) -> Task<Pairing> {
+            refuse_end_users(call);
             const auto made = co_await devices.invite(call.caller);
             // In the fragment, which no proxy sees or logs.
             const auto link = site.app_url() + "#/pair?code=" + made.link_code;

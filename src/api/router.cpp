@@ -112,6 +112,17 @@ std::optional<std::string> end_user_in(const http::Head& head) {
   return head.headers.find("Roost-User");
 }
 
+void refuse_end_users(const Call& call) {
+  if (end_user_in(call.request.head()))
+    fail(ErrorKind::forbidden, "an end user has no credential of their own; their service's token acts for them");
+}
+
+void refuse_devices(const Call& call, std::string_view act) {
+  if (!call.caller.device && !call.caller.tied_to) return;
+  fail(ErrorKind::forbidden, "a device cannot {}, nor can a token that goes with one; use a token from an invitation",
+       act);
+}
+
 Route& Router::add(std::string method, const std::string& path, std::string summary) {
   auto& route = routes_.emplace_back(Route{std::move(method), "/api/v1" + path, std::move(summary)});
   route.area = area_of(path);

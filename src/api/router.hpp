@@ -121,6 +121,10 @@ std::optional<std::string> bearer_token(const http::Head& head);
 /// Whom a service acts for.
 std::optional<std::string> end_user_in(const http::Head& head);
 
+// For a route that makes a credential, which would outlast the revocation of the caller's. Both throw `forbidden`.
+void refuse_end_users(const Call& call);
+void refuse_devices(const Call& call, std::string_view act);
+
 class Router {
  public:
   struct Parts {

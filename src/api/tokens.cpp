@@ -49,6 +49,7 @@ void add_token_routes(Router& router, identity::Accounts& accounts) {
       .reply(
           [&](Call& call) -> Task<identity::NewToken> {
             if (call.caller.device) fail(ErrorKind::forbidden, "a device cannot make tokens; use `roost token create`");
+            refuse_end_users(call);
             const auto request = co_await call.body<TokenRequest>();
             co_return co_await accounts.create_token(call.caller, call.subject(), terms_of(request));
           },
@@ -69,6 +70,7 @@ void add_token_routes(Router& router, identity::Accounts& accounts) {
       .add("POST", "/login-codes", "Make a code for `roost login`; a device's gives a token that goes with the device")
       .reply(
           [&](Call& call) -> Task<LoginCode> {
+            refuse_end_users(call);
             const auto until = now() + login_code_lifetime;
             co_return LoginCode{co_await accounts.make_login_code(call.caller, until), until};
           },

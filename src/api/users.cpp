@@ -11,9 +11,23 @@ struct InvitationRequest {
 };
 BOOST_DESCRIBE_STRUCT(InvitationRequest, (), (expires_in))
 
-Task<UserInvitation> invite(const Team& team, UserId user, Duration lifetime) {
+/// An invitation gives a credential with no end.
+void require_lasting(const identity::Caller& caller, identity::Role invitee) {
+  if (invitee == identity::Role::administrator && (caller.expires_at || caller.tied_to || caller.device))
+    fail(ErrorKind::forbidden,
+         "to invite an administrator takes a token that does not expire, and goes with no device");
+}
+
+/// Whoever has the address can sign in, with no scopes.
+Task<identity::UserChange> change_in(Call& call) {
+  auto change = co_await call.body<identity::UserChange>();
+  if (change.email) call.caller.require(identity::Area::account, identity::Access::write);
+  co_return change;
+}
+
+Task<UserInvitation> invite(const Team& team, identity::Caller caller, UserId user, Duration lifetime) {
   if (lifetime < 1s || lifetime > 30 * 24h) fail(ErrorKind::invalid, "expires_in must be from 1s to 30d");
-  co_await team.services.users.get(user);
+  require_lasting(caller, (co_await team.services.users.get(user)).role);
   const auto& app = team.site.app_url();
   UserInvitation made{
       .url = app.substr(0, app.rfind("/app/")), .expires_at = now() + lifetime, .warning = team.site.warning()};
@@ -38,7 +52,7 @@ void add_user_routes(Router& router, const Team& team) {
       .takes<identity::UserChange>()
       .reply(
           [&](Call& call) -> Task<User> {
-            const auto wanted = co_await call.body<identity::UserChange>();
+            const auto wanted = co_await change_in(call);
             co_return co_await users.add(call.caller.user, wanted);
           },
           201);
@@ -65,8 +79,16 @@ void add_user_routes(Router& router, const Team& team) {
       .for_administrators(by_handler)
       .takes<identity::UserChange>()
       .reply([&](Call& call) -> Task<User> {
-        const auto change = co_await call.body<identity::UserChange>();
-        co_return co_await users.change(call.caller.user, call.id<UserId>(), change);
+        const auto change = co_await change_in(call);
+        auto user = co_await users.change(call.caller.user, call.id<UserId>(), change);
+        // So that they are put to someone who may answer them.
+        if (user.role != identity::Role::administrator) {
+          co_await team.services.database.write([&](store::Transaction& sql) {
+            team.services.approvals.withdraw(sql, user.id,
+                                             [](const auto& one) { return one.kind == approval::budget_question; });
+          });
+        }
+        co_return user;
       });
 
   router.add("DELETE", "/users/{id}", "Remove a user, and all that is theirs")
@@ -84,7 +106,7 @@ void add_user_routes(Router& router, const Team& team) {
             // It would be a credential with no scopes.
             call.caller.require(identity::Area::account, identity::Access::write);
             const auto request = co_await call.body<InvitationRequest>();
-            co_return co_await invite(team, call.id<UserId>(), request.expires_in);
+            co_return co_await invite(team, call.caller, call.id<UserId>(), request.expires_in);
           },
           201);
 }

@@ -19,9 +19,7 @@ void add_webhook_routes(Router& router, session::Webhooks& webhooks) {
       .takes<session::WebhookRequest>()
       .reply(
           [&](Call& call) -> Task<NewWebhook> {
-            // Its secret would outlive the revocation of a phone that was lost.
-            if (call.caller.device)
-              fail(ErrorKind::forbidden, "a device cannot make webhooks; use `roost webhook add`");
+            refuse_devices(call, "make webhooks");
             const auto made = co_await webhooks.add(call.caller.user, co_await call.body<session::WebhookRequest>());
             co_return NewWebhook{made, "/api/v1/webhooks/" + made.id.str(), webhooks.secret_of(made.id.str())};
           },

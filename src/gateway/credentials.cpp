@@ -81,12 +81,12 @@ Task<SecretInfo> Credentials::set(identity::Caller caller, std::string name, Sec
 Task<SecretInfo> Credentials::store(UserId owner, Secret secret) {
   co_return co_await database_.write([&](Transaction& sql) {
     const auto& info = secret.info;
-    identity::AuditLog::append(sql, owner,
-                               {.type = "secret",
-                                .decision = "set",
-                                .secrets = {info.name},
-                                .detail = fmt::format("{} {}{}", to_string(info.kind), join(info.hosts, " "),
-                                                      info.allow_http ? ", also over plain HTTP" : "")});
+    const identity::AuditEntry entry{.type = "secret",
+                                     .decision = "set",
+                                     .secrets = {info.name},
+                                     .detail = fmt::format("{} {}{}", to_string(info.kind), join(info.hosts, " "),
+                                                           info.allow_http ? ", also over plain HTTP" : "")};
+    info.allow_http ? identity::AuditLog::append_act(sql, owner, entry) : identity::AuditLog::append(sql, owner, entry);
     return secrets_.put(sql, owner, secret);
   });
 }

@@ -249,6 +249,9 @@ Task<> Exchange::take_reply() {
   if (is_inference() && reply.status == 200) {
     const auto& origin = passage_.origin;
     tally.emplace(passage_.services.ledger, usage::Payer{origin.owner, origin.machine}, model_ ? model_->name : "");
+    // A token is about four bytes of a request, and a few dozen of a stream of events.
+    if (model_ && model_->is_shared)
+      tally->insist([this] { return usage::Reading{{entry_.sent.count / 4, entry_.received.count / 40}, model_->id}; });
   }
   if (model_ && is_inference() && reply.status >= 400) co_await tell_model_error(reply.status);
   // Or Claude Code tries the same key for three minutes.

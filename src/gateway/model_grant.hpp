@@ -11,6 +11,7 @@ struct ModelGrant {
   std::optional<std::string> secret;
   bool reaches_private = false;
   bool is_shared = false;
+  std::string id;  ///< As its provider knows it.
 
   Destination served_at() const;
 
@@ -20,6 +21,6 @@ struct ModelGrant {
 
   bool owns(const RequestLine& request) const;
 };
-BOOST_DESCRIBE_STRUCT(ModelGrant, (), (name, url, secret, reaches_private, is_shared))
+BOOST_DESCRIBE_STRUCT(ModelGrant, (), (name, url, secret, reaches_private, is_shared, id))
 
 }  // namespace roost::gateway

@@ -136,12 +136,12 @@ Rule Policies::insert_rule(Transaction& sql, const UserId& owner, const RuleSpec
   Rule rule{spec, RuleId::generate(), reaches_private, now()};
   sql.execute("INSERT INTO egress_rules (id, owner_id, machine_id, selector, rule) VALUES (?, ?, ?, ?, ?)", rule.id,
               owner, rule.machine, selector_of(spec), rule);
-  AuditLog::append(sql, owner,
-                   {.type = "policy",
-                    .decision = "added",
-                    .machine = rule.machine,
-                    .rule = rule.describe(),
-                    .detail = rule.to ? std::optional("served at " + *rule.to) : std::nullopt});
+  const identity::AuditEntry entry{.type = "policy",
+                                   .decision = "added",
+                                   .machine = rule.machine,
+                                   .rule = rule.describe(),
+                                   .detail = rule.to ? std::optional("served at " + *rule.to) : std::nullopt};
+  reaches_private ? AuditLog::append_act(sql, owner, entry) : AuditLog::append(sql, owner, entry);
   sql.after_commit([this, owner, rule] { remember(owner, rule); });
   on_rule_(sql, owner, rule);
   return rule;

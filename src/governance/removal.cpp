@@ -28,6 +28,7 @@ Task<> Removals::remove(UserId actor, UserId user) {
     fail(error.kind(), "{} is locked out, and the server goes on trying to remove what is left: {}", user,
          error.what());
   }
+  crash_point("user.deleted");
   co_await tidy();
 }
 
@@ -53,6 +54,7 @@ Task<> Removals::erase(UserId user) {
   for (int tries = 0; tries < 10; ++tries, co_await sleep_for(200ms)) {
     co_await end_work(user);
     co_await services_.memory.vaults.erase(user);
+    write_file(untidy_mark(), "");
     crash_point("user.emptied");
     const bool is_gone = co_await services_.database.write([&](Transaction& sql) {
       services_.budgets.forget(sql, user);
@@ -60,7 +62,6 @@ Task<> Removals::erase(UserId user) {
     });
     if (!is_gone) continue;
     services_.secrets.forget(user);
-    is_untidy_ = true;
     co_return;
   }
   fail(ErrorKind::busy, "a machine or a session of theirs is still being made or removed");
@@ -68,13 +69,14 @@ Task<> Removals::erase(UserId user) {
 
 /// Takes away what no row speaks for any more.
 Task<> Removals::tidy() {
-  if (!std::exchange(is_untidy_, false)) co_return;
+  const auto turn = co_await turn_.lock();
+  if (!fs::exists(untidy_mark())) co_return;
   try {
     services_.machines.expect_usual_machines();
     co_await services_.builds.collect();
     co_await services_.database.scrub();
+    fs::remove(untidy_mark());
   } catch (const Error& error) {
-    is_untidy_ = true;
     log::warn("the last traces of a removed user go later: {}", error.what());
   }
 }

@@ -21,9 +21,11 @@ class Removals {
   Task<> end_work(UserId user);
   Task<> tidy();
 
+  /// It exists while a removed user may have left traces that no row speaks for.
+  fs::path untidy_mark() const { return services_.home / "untidy"; }
+
   const Services& services_;
   Mutex turn_;
-  bool is_untidy_ = false;
 };
 
 }  // namespace roost::governance

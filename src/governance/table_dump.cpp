@@ -27,6 +27,13 @@ bool is_credential(const std::string& table, const std::string& column) {
   return column == "sealed" || column == "address_hash" || (column == "hash" && table != "audit");
 }
 
+/// A server of tools may have been given a key as it is, in a header or a variable.
+void blank_keys(JsonObject& tool_server) {
+  auto request = parse_json(from_json<std::string>(tool_server.at("server")));
+  for (const char* name : {"headers", "env"}) request.as_object().erase(name);
+  tool_server["server"] = to_json(json_text(request));
+}
+
 }  // namespace
 
 void dump_table(store::Transaction& sql, const std::string& table, const std::optional<UserId>& owner,
@@ -38,6 +45,7 @@ void dump_table(store::Transaction& sql, const std::string& table, const std::op
     for (std::size_t at = 0; at < columns.size(); ++at) {
       if (!owner || !is_credential(table, columns[at])) fields[columns[at]] = json_of(row.values.at(at));
     }
+    if (owner && table == "tool_servers") blank_keys(fields);
     lines += json_text(fields) + "\n";
     if (lines.size() > (1 << 20)) write_all(output.get(), std::exchange(lines, {}));
   };

@@ -58,7 +58,8 @@ void Housekeeper::look_over() {
 std::optional<Task<>> Housekeeper::chore_for(Machine& machine, bool disk_is_short, bool is_due) {
   const auto& record = machine.record();
   if (record.state == State::removed) return std::nullopt;
-  if (record.expires_at && *record.expires_at <= now()) return machine.remove("its lifetime ended");
+  if (record.expires_at && *record.expires_at <= now() && !machine.waits_for_budget())
+    return machine.remove("its lifetime ended");
   if (record.state == State::running && disk_is_short) return machine.sleep(SleepCause::host_disk);
   if (!is_due) return std::nullopt;
 

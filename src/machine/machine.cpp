@@ -244,8 +244,13 @@ Task<std::shared_ptr<Guest>> Machine::start_from_disk(Record& next, std::shared_
   co_return spare;
 }
 
+bool Machine::waits_for_budget() const {
+  return record_.state != State::running && record_.reason == explain(SleepCause::budget);
+}
+
 Task<> Machine::run_with(std::shared_ptr<Guest> guest, Record next) {
   if (next.state != State::running) {
+    if (next.expires_at && waits_for_budget()) *next.expires_at += now() - record_.changed_at;
     if (next.state == State::paused) next.reason = "it was woken";
     next.state = State::running;
     next.changed_at = now();

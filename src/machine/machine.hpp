@@ -125,6 +125,9 @@ class Machine : public std::enable_shared_from_this<Machine> {
   bool takes_ram() const;
   bool may_write() const { return waking_ || record_.state == State::running; }
   bool is_idle() const { return !is_held() && !busy_ && !transitions_.is_locked(); }
+
+  /// Whether it sleeps because of its owner's budget. Its lifetime stands still meanwhile.
+  bool waits_for_budget() const;
   Clock::time_point last_used() const { return last_used_; }
 
   /// Asks the guest how hard it has worked since the last call. False if there is no earlier sample to compare with.

@@ -58,11 +58,11 @@ void insert_record(store::Transaction& sql, const Record& record) {
 void update_record(store::Transaction& sql, const Record& record) {
   const auto changed = sql.execute(
       "UPDATE machines SET state = ?, reason = ?, changed_at = ?, pausing = ?, generation = ?, boot = ?, volumes = ?,"
-      " platform = ?, isolation = ?, spec = ?, base = ?, source = ?, ancestors = ?, backend = ?"
+      " platform = ?, isolation = ?, spec = ?, base = ?, source = ?, ancestors = ?, backend = ?, expires_at = ?"
       " WHERE id = ? AND epoch = ?",
       record.state, record.reason, record.changed_at, record.pausing, record.generation, record.boot, record.volumes,
       record.platform, record.isolation, record.spec, record.base.sha256, record.source, record.ancestors,
-      record.backend, record.id, record.epoch);
+      record.backend, record.expires_at, record.id, record.epoch);
   if (changed == 0) fail(ErrorKind::conflict, "another server has taken over machine {}", record.id);
 }
 

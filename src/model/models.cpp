@@ -101,7 +101,8 @@ std::string Model::id_or_default() const {
 }
 
 gateway::ModelGrant Model::grant() const {
-  return {name, url, has_key ? std::optional(secret_name()) : std::nullopt, reaches_private, is_shared};
+  return {name,           url, has_key ? std::optional(secret_name()) : std::nullopt, reaches_private, is_shared,
+          id_or_default()};
 }
 
 store::Schema Models::schema() {

@@ -14,6 +14,14 @@ namespace {
 /// Of the package's own user, so that `sudo -u roost roost …` finds the service.
 constexpr const char* service_home = "/var/lib/roost";
 
+/// Not an account that someone made with that home, and that has its state in the usual place.
+bool is_service_account() {
+  if (environment("HOME") != service_home) return false;
+  std::error_code ignored;
+  const fs::path data = environment("XDG_DATA_HOME").value_or(fs::path(service_home) / ".local/share");
+  return !fs::exists(data / "roost/secret.key", ignored);
+}
+
 }  // namespace
 
 std::optional<std::string> environment(const std::string& name) {
@@ -29,7 +37,7 @@ Home Home::from_environment() {
   fs::path root;
   if (const auto chosen = environment("ROOST_HOME")) {
     root = *chosen;
-  } else if (environment("HOME") == service_home) {
+  } else if (is_service_account()) {
     root = service_home;
   } else if (const auto data = environment("XDG_DATA_HOME")) {
     root = fs::path(*data) / "roost";

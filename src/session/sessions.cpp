@@ -126,7 +126,8 @@ Task<std::vector<std::pair<UserId, SessionId>>> Sessions::remove_quiet_since(Tim
   const auto rows = co_await services_.database.write([&](Transaction& sql) {
     return sql.query(
         "UPDATE sessions SET removed = 1, epoch = epoch + 1, idempotency_key = NULL, machine_id = NULL"
-        " WHERE removed = 0 AND updated_at < ? AND id NOT IN (SELECT session_id FROM turns WHERE status IS NULL)"
+        " WHERE removed = 0 AND COALESCE((SELECT time FROM events WHERE session_id = sessions.id AND turn IS NOT NULL"
+        " ORDER BY seq DESC LIMIT 1), created_at) < ? AND id NOT IN (SELECT session_id FROM turns WHERE status IS NULL)"
         " AND id NOT IN (SELECT session_id FROM schedules) AND id NOT IN (SELECT session_id FROM webhooks)"
         " RETURNING owner_id, id",
         time);

@@ -12,6 +12,11 @@ using store::Transaction;
 Reading Ledger::Tally::finish() {
   if (std::exchange(is_finished_, true)) return {};
   auto reading = meter.finish();
+  if (guess_) {
+    const auto guess = guess_();
+    if (!std::exchange(reading.is_reported, true)) static_cast<Tokens&>(reading) = guess;
+    reading.priced_like = guess.model;
+  }
   reading.model = printable(reading.model.empty() ? model_ : reading.model, 200);
   if (reading.is_reported || !reading.model.empty()) {
     ledger_.queue_.emplace_back(payer_, reading);

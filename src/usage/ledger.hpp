@@ -52,9 +52,14 @@ class Ledger {
     /// Ends it early.
     Reading finish();
 
+    /// For a key that is not the payer's, who could otherwise ask for a reply with no counts, or a model with no price.
+    /// Such a reply is charged as `guess` gives it at the end, and at the price of the model that it names.
+    void insist(std::function<Reading()> guess) { guess_ = std::move(guess); }
+
     Meter meter;
 
    private:
+    std::function<Reading()> guess_;
     Ledger& ledger_;
     Payer payer_;
     std::string model_;

@@ -20,6 +20,7 @@ BOOST_DESCRIBE_STRUCT(Tokens, (), (input, output, cache_read, cache_write))
 struct Reading : Tokens {
   std::string model;         ///< As the reply names it, if it does.
   bool is_reported = false;  ///< Whether the reply held any count.
+  std::string priced_like;   ///< The model whose price holds if this one has none.
 };
 
 /// Whether a request to this path makes a model generate. A query is ignored.

@@ -60,7 +60,9 @@ Task<std::vector<PriceInfo>> Prices::list() const {
 }
 
 std::optional<double> Prices::cost_of(Transaction& sql, const Reading& reading) {
-  const auto price = reading.is_reported ? find(sql, reading.model) : std::nullopt;
+  if (!reading.is_reported) return std::nullopt;
+  auto price = find(sql, reading.model);
+  if (!price && !reading.priced_like.empty()) price = find(sql, reading.priced_like);
   if (!price) return std::nullopt;
   const auto dollars = [](std::int64_t tokens, double rate) { return static_cast<double>(tokens) * rate / 1e6; };
   return dollars(reading.input, price->input) + dollars(reading.output, price->output) +

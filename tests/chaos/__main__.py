@@ -49,7 +49,7 @@ def work(world, clients, arguments):
     except TimeoutError:
         stuck = {talk.name: talk.seen[-3:] for talk in clients.talks if not talk.is_settled()}
         problems.append(f"stuck: {stuck or 'a request'}")
-    return dict(faults.done), problems
+    return faults, problems
 
 
 def run(world, arguments):
@@ -60,11 +60,11 @@ def run(world, arguments):
     for name in arguments.plant:
         PLANTS[name](world, clients)
 
-    checker = Checker(world, clients)
+    checker = Checker(world, clients, faults)
     problems += checker.check_work()
-    problems += checker.check_store()
     for talk in clients.talks:
         roost.run("rm", talk.id)
+    problems += checker.check_store()
     roost.run("down")
     log = (roost.home / "server.log").read_text(errors="replace")
     roost.machines |= set(re.findall(r"\bm_[0-9a-z]{12}\b", log))
@@ -74,8 +74,9 @@ def run(world, arguments):
     problems += checker.check_leaks()
     problems += [f"crashed: {line}" for line in log.splitlines() if re.search("Sanitizer|runtime error", line)]
     return {
-        "faults": faults,
+        "faults": faults.done,
         "turns": checker.turns,
+        "why_turns_failed": checker.failures,
         "events": sum(len(talk.seen) for talk in clients.talks),
         "notes": len(checker.notes),
         "answers": len(clients.answers),

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from chaos.clients import Task
 from chaos.line import Line
-from harness import output_of, proc_text
+from harness import output_of, proc_text, wait_for
 
 # All that a home with no session may hold.
 LASTING = re.compile(
@@ -33,17 +33,22 @@ def differences(what, found, due, allowed):
 
 
 class Checker:
-    def __init__(self, world, clients):
+    def __init__(self, world, clients, faults):
+        self.faults = faults
         self.world, self.roost, self.clients = world, world.roost, clients
         self.line = Line(self.roost)
         self.turns = collections.Counter()
+        self.failures = collections.Counter()
         self.notes = list(clients.notes)
         self.resolutions = collections.Counter()
 
     def check_work(self):
+        # First, while no machine has been woken to push anything again.
+        yield from self.check_notes("the vault")
         for talk in self.clients.talks:
             events = self.line.all_of(f"/sessions/{talk.id}/events")
             yield from self.check_log(talk, events)
+            yield from self.check_ends(talk, events)
             completed = self.completed(events)
             yield from self.check_effects(talk, events, [Task(talk.name, number) for number in completed])
             self.resolutions.update(event["approval"] for event in events if event["type"] == "approval.resolved")
@@ -51,12 +56,13 @@ class Checker:
         if strays := listed - {talk.id for talk in self.clients.talks}:
             yield f"doubled: sessions that were removed, or made twice: {sorted(strays)}"
         yield from self.check_approvals()
-        self.roost.run("memory", "sync")
-        yield from self.check_notes("the vault")
+        self.roost.run("memory", "sync", "--quick")
+        yield from self.check_notes("the vault, after a sync")
 
     def completed(self, events):
         ends = [event for event in events if event["type"] == "turn.finished"]
         self.turns.update(event["status"] for event in ends)
+        self.failures.update(str(event["error"] or event["exit_code"]) for event in ends if event["status"] == "failed")
         return [event["turn"] for event in ends if event["status"] == "completed"]
 
     def check_log(self, talk, events):
@@ -73,6 +79,17 @@ class Checker:
                 yield f"changed: message {number} of {talk.name} is not as its receipt said"
         ends = [event["turn"] for event in events if event["type"] == "turn.finished"]
         yield from differences(f"ends of turns of {talk.name}", ends, talk.receipts, talk.receipts)
+
+    def check_ends(self, talk, events):
+        """Only what ends a machine may end a turn: its VMM's death, a full disk, or a crash in mid-pause or mid-wake."""
+        statuses = [event["status"] for event in events if event["type"] == "turn.finished"]
+        stops = [event["reason"] for event in events if event.get("state") == "stopped"]
+        excused = self.faults.kills[talk.machine] + self.faults.done["disk filled"]
+        excused += sum(bool(re.search("middle of|no seal", reason)) for reason in stops)
+        if (broken := len(statuses) - statuses.count("completed")) > excused:
+            yield f"lost: {broken} turns of {talk.name}, where faults account for {excused}"
+        if statuses[-1:] != ["completed"]:
+            yield f"lost: the turn of {talk.name} that came after the last fault"
 
     def check_effects(self, talk, events, completed):
         """A turn that did not complete may have done any part of its work, but none of it twice."""
@@ -109,7 +126,9 @@ class Checker:
 
     def check_store(self):
         """With the host's copy of the vault gone, all of it must come back from S3."""
-        self.roost.run("down")
+        wait_for(lambda: self.roost.api("GET", "/memory")["unsaved_commits"] == 0, "the store to have all")
+        # An orderly end would write it all anew.
+        self.roost.kill()
         for vault in self.roost.home.glob("memory/*/vault.git"):
             shutil.rmtree(vault)
         self.roost.up()

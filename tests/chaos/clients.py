@@ -42,7 +42,8 @@ class Talk:
 
     def __init__(self, line, name):
         self.line, self.name = line, name
-        self.id = line.api("POST", "/sessions", SESSION, key=name)["id"]
+        made = line.api("POST", "/sessions", SESSION, key=name)
+        self.id, self.machine = made["id"], made["machine"]
         self.receipts = {}
         self.seen = []
         self.finished = 0
@@ -52,12 +53,13 @@ class Talk:
             while number - self.finished > 3 and not stop.is_set():
                 time.sleep(0.05)
             # Now and then long enough for the machine to pause, or to stop.
-            if stop.wait(chance.choices([0, 3, 15], [20, 4, 1])[0]):
-                return
+            is_last = stop.wait(chance.choices([0, 3, 15], [20, 4, 1])[0])
             body = {"text": Task(self.name, number).text}
             self.receipts[number] = self.line.api(
                 "POST", f"/sessions/{self.id}/messages", body, f"{self.name}-{number}"
             )
+            if is_last:
+                return
 
     def read(self, stop):
         while not stop.is_set():

@@ -26,6 +26,7 @@ class Faults:
         self.world, self.roost, self.line = world, world.roost, line
         self.done = collections.Counter()
         self.outages = {}
+        self.kills = collections.Counter()
         self.deaths = 0
 
     def run(self, planned, progress):
@@ -67,9 +68,11 @@ class Faults:
         for folder in sorted((self.roost.home / "machines").glob("m_*")):
             self.roost.machines.add(folder.name)
             with contextlib.suppress(StopIteration, IndexError):
-                alive.append(main_process_of(folder.name))
+                alive.append((folder.name, main_process_of(folder.name)))
         with contextlib.suppress(IndexError, ProcessLookupError):
-            os.kill(alive[int(pick * len(alive))], signal.SIGKILL)
+            machine, pid = alive[int(pick * len(alive))]
+            os.kill(pid, signal.SIGKILL)
+            self.kills[machine] += 1
             return True
         return False
 

@@ -11,10 +11,12 @@ def in_a_machine(script):
     return lambda world, clients: world.roost.sh(clients.talks[0].id, script)
 
 
-def lose_an_event(world, clients):
-    talk = clients.talks[-1]
-    with contextlib.closing(sqlite3.connect(world.roost.home / "roost.db", timeout=60)) as database, database:
-        database.execute("DELETE FROM events WHERE session_id = ? AND seq = ?", [talk.id, talk.receipts[1]["seq"]])
+def in_the_log(change, which):
+    def plant(world, clients):
+        with contextlib.closing(sqlite3.connect(world.roost.home / "roost.db", timeout=60)) as database, database:
+            database.execute(f"{change} WHERE session_id = ? AND turn = 1 AND type = ?", [clients.talks[-1].id, which])
+
+    return plant
 
 
 def lose_a_note(world, clients):
@@ -32,7 +34,8 @@ def leave_a_mount(world, clients):
 
 
 PLANTS = {
-    "event": lose_an_event,
+    "event": in_the_log("DELETE FROM events", "message"),
+    "turn": in_the_log("UPDATE events SET fields = replace(fields, 'completed', 'interrupted')", "turn.finished"),
     "note": lose_a_note,
     "double": in_a_machine("printf '1\\n1\\n' >> ledger"),
     "order": in_a_machine("printf '2\\n1\\n' >> ledger"),

@@ -111,8 +111,9 @@ Task<> Sandboxes::chore(Held sandbox) {
     if (has_expired()) {
       const auto turn = co_await sandbox->turn.lock();
       if (has_expired()) {
-        co_await uncancellable(terms.auto_pause && !sandbox->is_paused()
-                                   ? put_to_sleep(*sandbox, terms.auto_pause_keeps_ram)
+        const bool is_held = sandbox->machine->waits_for_budget();
+        co_await uncancellable((terms.auto_pause || is_held) && !sandbox->is_paused()
+                                   ? put_to_sleep(*sandbox, terms.auto_pause_keeps_ram || is_held)
                                    : end(*sandbox, "its time as a sandbox ended"));
       }
     } else {
