@@ -63,9 +63,16 @@ function(roost_folder name)
   endif()
 endfunction()
 
-# roost_fuzzer(NAME LIBRARY PARSERS...): fuzz-NAME, from NAME_fuzzer.cpp. Only the parsers' coverage guides it.
+# roost_guide_fuzzers(FILES...): only the coverage of such files guides a fuzzer.
+function(roost_guide_fuzzers)
+  # What -fsanitize=fuzzer-no-link would add. That flag itself would not go with the precompiled headers.
+  set_source_files_properties(${ARGN} PROPERTIES
+    COMPILE_OPTIONS -fsanitize-coverage=inline-8bit-counters,indirect-calls,pc-table,trace-cmp)
+endfunction()
+
+# roost_fuzzer(NAME LIBRARY PARSERS...): fuzz-NAME, from NAME_fuzzer.cpp.
 function(roost_fuzzer name library)
-  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+  roost_guide_fuzzers(${ARGN})
   add_executable(fuzz-${name} ${name}_fuzzer.cpp)
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
   target_link_libraries(fuzz-${name} PRIVATE ${library} roost_host_libraries)

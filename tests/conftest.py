@@ -72,8 +72,11 @@ def make_home(request, folder):
         return made[-1]
 
     yield make
-    # A restored home has the machines of the one before it.
-    for roost in reversed(made):
+    # A restored home has the machines of another, so all rest before any is checked.
+    if len(made) > 1:
+        for roost in made:
+            roost.attempt("down")
+    for roost in made:
         log = roost.home / "server.log"
         try:
             roost.close()

@@ -31,7 +31,13 @@ def test_a_session_is_metered_while_it_runs_and_saves_while_it_sleeps(everywhere
     roost.finish(session)
     roost.run("machine", "pause", machine)
     asleep_since = time.time()
-    wait_for(lambda: costs(roost, "--session", session)["total"]["asleep_seconds"] > 1, "a second of sleep")
+    readings = []
+
+    def has_slept():
+        readings.append(costs(roost, "--session", session)["total"]["asleep_seconds"])
+        return readings[-1] > 1
+
+    wait_for(has_slept, "a second of sleep")
     roost.restart()
     [row] = costs(roost, "--session", session)["items"]
 
@@ -41,7 +47,8 @@ def test_a_session_is_metered_while_it_runs_and_saves_while_it_sleeps(everywhere
     assert (row["cpu_seconds"], 1 < asleep < time.time() - asleep_since + 5) == (running, True)
     with_ram = running + asleep * (not roost.has_vms)
     assert row["ram_gib_hours"] * 3600 == pytest.approx(with_ram / 2, abs=0.02)
-    assert row["disk_gib_hours"] * 3600 * 1024 > 50 * asleep
+    # Each reading stores what has gathered, to the nearest MiB-second.
+    assert row["disk_gib_hours"] * 3600 * 1024 + len(readings) / 2 > 50 * asleep
     assert (row["sent"], row["received"]) == (1 << 20, 3 << 20)
     assert row["cost"] == pytest.approx(running + with_ram / 2 + 1, abs=0.03)
     assert row["cost"] + row["saved"] == pytest.approx((running + asleep) * 1.5 + 1, abs=0.03)

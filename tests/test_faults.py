@@ -83,6 +83,20 @@ def test_when_the_vmm_is_killed_the_session_says_so_and_starts_from_its_disk(roo
     assert output_of(roost.events(session)) == b"ready\nkept\n"
 
 
+def test_a_write_that_the_host_refuses_fails_its_turn_and_the_next_starts_from_the_disk(quick):
+    session, machine = quick.start("echo kept > note")
+    quick.finish(session)
+    disk = quick.folder(machine) / "disk"
+    subprocess.run(["chattr", "+i", disk], check=True)
+    try:
+        quick.run("send", "--detach", session, "echo lost > other")
+        assert "cannot write the machine's disk" in quick.finish(session, 2)["error"]
+    finally:
+        subprocess.run(["chattr", "-i", disk], check=True)
+    assert quick.state(machine) == "stopped"
+    assert quick.run("send", session, "echo again > other; cat note other") == "kept\nagain\n"
+
+
 def test_the_log_has_the_end_of_a_lost_vms_console_as_text(vm):
     machine = vm.create()
     with (vm.folder(machine) / "console.log").open("a") as console:

@@ -87,7 +87,7 @@ def test_transcripts_and_disks_each_go_at_their_own_time(quick):
     quick.finish(awaited)
     quick.run("schedule", "add", awaited, "true", "--in", "30d")
     quick.run("machine", "checkpoint", machine)
-    age(quick, "UPDATE sessions SET updated_at = updated_at - {}")
+    age(quick, "UPDATE events SET time = time - {}")
     fresh, used = quick.up().start("true")
     quick.finish(fresh)
     quick.restart("--keep-transcripts", "1d", "--keep-disks", "1d")

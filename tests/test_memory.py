@@ -154,6 +154,28 @@ def test_work_that_a_crash_left_unsaved_is_saved_before_its_disk_goes(roost):
     assert read(roost, "knowledge/late.md") == "late\n"
 
 
+def test_a_commit_that_a_crash_follows_leaves_the_clone_whole(vm):
+    machine = vm.create()
+    # To flush one file commits the journal, with the names of all others but not their bytes.
+    vm.sh(machine, "cd /memory && echo tea > tea.md && git add . && git commit -qm Tea && sync tea.md")
+    os.kill(main_process_of(machine), signal.SIGKILL)
+    vm.await_state(machine, "stopped")
+    vm.sh(machine, "memory sync")
+    assert read(vm, "tea.md") == "tea\n"
+
+
+def test_what_a_crash_in_mid_merge_leaves_is_not_taken_for_an_edit(quick):
+    machine = quick.create()
+    damage = "truncate -s 3 cut.md; rm gone.md; echo mine > edited.md; rm $0; pkill -KILL -f memory-syn[c]"
+    hook = "/memory/.git/hooks/post-merge"
+    quick.sh(machine, f"mkdir -p /memory/.git/hooks; printf '#!/bin/sh\\n%s\\n' '{damage}' > {hook}; chmod +x {hook}")
+    for name in ("cut", "gone", "edited"):
+        write(quick, f"{name}.md", "from elsewhere\n")
+    assert quick.attempt("machine", "exec", machine, "--", "memory", "sync").returncode != 0
+    quick.sh(machine, "memory sync")
+    assert [read(quick, f"{name}.md") for name in ("cut", "gone", "edited")] == ["from elsewhere\n"] * 2 + ["mine\n"]
+
+
 def test_a_disk_that_cannot_be_saved_is_kept(quick):
     session, machine = shell(quick, "echo precious > /memory/knowledge/a.md; rm -rf /memory/.git")
     assert "could not be saved" in of_type(quick, session, "notice")[0]["text"]

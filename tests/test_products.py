@@ -109,7 +109,8 @@ def test_a_service_acts_for_end_users_through_e2bs_sdk(quick, shop, monkeypatch)
     assert first.request("POST", f"/approvals/{question['id']}/approve").status == 404
     shop.api("PUT", "/end-users/a", {"budget": {"machines": 1}})
     shop.api("POST", f"/approvals/{question['id']}/approve")
-    assert create(first.api("POST", "/tokens", {"e2b": True})["token"]).status == 201
+    assert first.request("POST", "/tokens", {"e2b": True}).status == 403
+    assert create(key, Roost_User="a").status == 201
     assert len(first.json("machine", "ls")["items"]) == 2
 
 

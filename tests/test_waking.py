@@ -95,9 +95,11 @@ def test_a_spare_that_dies_is_replaced_and_one_that_a_crash_leaves_is_removed(ho
     wait_for(lambda: not roost.folder(dead).exists(), "the dead spare to go")
     left = spare_of(roost)
     roost.kill()
+    (unmarked := roost.folder("m_000000000000")).mkdir()
     roost.up()
     assert not processes_of(left)
     assert not roost.folder(left).exists()
+    assert not unmarked.exists()
 
 
 def test_a_spare_gives_way_to_machines_that_need_the_ram(quick):

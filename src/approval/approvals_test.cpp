@@ -14,8 +14,9 @@ struct ApprovalsTest : store::OnBothEngines {
 
   Task<> prepare() {
     co_await database.migrate({identity::Accounts::schema(), identity::AuditLog::schema(), Approvals::schema()});
-    co_await database.write(
-        [&](store::Transaction& sql) { sql.execute("INSERT INTO users VALUES (?, 'admin', 'member', 0)", user); });
+    co_await database.write([&](store::Transaction& sql) {
+      sql.execute("INSERT INTO users (id, name, role, created_at) VALUES (?, 'admin', 'member', 0)", user);
+    });
   }
 
   Task<std::vector<Approval>> open() { return approvals.list(user, Status::open, {Time::max(), ""}, 100); }

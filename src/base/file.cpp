@@ -110,8 +110,9 @@ void dig_holes(const fs::path& path) {
   // Larger than a page, since thousands of small extents are slower to copy than the zeros between them.
   const std::string zeros(64 << 10, '\0');
   auto block = zeros;
-  for (auto [at, end] : extents_of(file)) {
-    for (const auto size = std::ssize(block); at + size <= end; at += size) {
+  const auto size = std::ssize(block);
+  for (const auto& extent : extents_of(file)) {
+    for (auto at = extent.start; at + size <= extent.end; at += size) {
       if (::pread(file.get(), block.data(), size, at) == size && block == zeros) {
         ::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, at, size);
       }

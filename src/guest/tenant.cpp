@@ -164,14 +164,21 @@ Fd Tenant::open_terminal() {
   return Fd::open("/stage/terminals/ptmx", O_RDWR | O_NOCTTY);
 }
 
+/// The kernel drops what it could not write, and says so once. The host may never hear that, and ask again.
+void Tenant::flush(const Fd& file_system, std::string_view name) const {
+  auto& error = write_errors_[file_system.get()];
+  if (::syncfs(file_system.get()) < 0 && error == 0) error = errno;
+  if (error != 0) throw system_error(error, fmt::format("write {}", name));
+}
+
 void Tenant::sync() const {
-  if (is_attached()) check(::syncfs(disk_.get()), "write the machine's disk");
-  if (memory_) check(::syncfs(memory_.get()), "write /memory");
+  if (is_attached()) flush(disk_, "the machine's disk");
+  if (memory_) flush(memory_, "/memory");
 }
 
 std::int64_t Tenant::sync_memory() const {
   if (!memory_) return -1;
-  check(::syncfs(memory_.get()), "write /memory");
+  flush(memory_, "/memory");
   return sectors_written(memory_) - memory_writes_at_mount_;
 }
 

@@ -54,6 +54,7 @@ class Tenant {
 
  private:
   void start_keeper(bool writable_sys);
+  void flush(const Fd& file_system, std::string_view name) const;
 
   uid_t root_;
   Fd id_map_;
@@ -71,6 +72,7 @@ class Tenant {
   std::int64_t memory_writes_at_mount_ = 0;
   int processes_ = 0;
   bool runs_containers_ = false;
+  mutable std::map<int, int> write_errors_;  ///< By the file system's descriptor.
 };
 
 }  // namespace roost::guest

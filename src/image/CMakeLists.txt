@@ -13,5 +13,5 @@ set_source_files_properties(embedded_init.cpp PROPERTIES
   COMPILE_DEFINITIONS "ROOST_INIT_PATH=\"${ROOST_INIT}\"" OBJECT_DEPENDS ${ROOST_INIT} SKIP_PRECOMPILE_HEADERS ON)
 
 if(ROOST_TESTS)
-  set_source_files_properties(tree.cpp PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+  roost_guide_fuzzers(tree.cpp)
 endif()

@@ -98,7 +98,20 @@ Task<> Command::resize(wire::TerminalSize size) {
 }
 
 Task<> Command::sync() {
-  return call(wire::Sync{});
+  std::optional<Error> failure;
+  const auto attempt = [&](Guest& guest) -> Task<> {
+    try {
+      co_await guest.call(wire::Sync{});
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::disconnected) throw;
+      failure = error;
+    }
+  };
+  co_await persist(attempt);
+  if (!failure) co_return;
+  // Its caches no longer agree with its disk, and only a new start replays the journal.
+  co_await machine_->stop(fmt::format("it lost a write: {}", failure->what()));
+  fail(failure->kind(), "{}", failure->what());
 }
 
 Task<> Command::follow(std::int64_t offset) {

@@ -33,8 +33,9 @@ void format_disk(const fs::path& file, Bytes size, const fs::path& contents) {
   if (!contents.empty()) {
     // mke2fs keeps each file's owner, and in this namespace our files are user 1000's.
     argv.insert(argv.end() - 1, {"-d", contents});
-    argv.insert(argv.begin(), {"bwrap", "--unshare-user", "--uid", "1000", "--gid", "1000", "--die-with-parent",
-                               "--dev-bind", "/", "/"});
+    // If bwrap is killed as it starts, its child waits for ever. So only `timeout` dies with us, and the rest runs out.
+    argv.insert(argv.begin(),
+                {"timeout", "1h", "bwrap", "--unshare-user", "--uid", "1000", "--gid", "1000", "--dev-bind", "/", "/"});
   }
   run_program({.argv = std::move(argv)});
 }

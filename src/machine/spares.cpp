@@ -29,9 +29,12 @@ Task<> Spares::remove_leftovers(std::function<bool(const MachineId&)> is_machine
   const std::vector<fs::path> folders(fs::directory_iterator(parts_.folder), {});
   for (const auto& folder : folders) {
     const Files files{folder};
-    if (!fs::is_directory(folder) || !fs::exists(files.spare_mark())) continue;
-    if (!is_machine(MachineId::parse(folder.filename().string())))
-      co_await remove(files, read_file(files.spare_mark()));
+    const auto name = folder.filename().string();
+    if (!fs::is_directory(folder) || !name.starts_with(MachineIdKind::prefix)) continue;
+    // A spare's disk comes after its mark, and goes before it.
+    const auto mark = read_file_if_present(files.spare_mark());
+    const bool is_spare = mark || !fs::exists(files.disk());
+    if (is_spare && !is_machine(MachineId::parse(name))) co_await remove(files, mark.value_or(""));
   }
 }
 
@@ -148,7 +151,10 @@ Task<> Spares::remove(Files files, std::string backend) const {
   try {
     // A mark is empty if the server died as it wrote it, which is before anything ran.
     if (!backend.empty()) co_await parts_.backends.named(backend).destroy(files);
-    co_await offload([&] { remove_tree(files.folder); });
+    co_await offload([&] {
+      remove_tree(files.disk());
+      remove_tree(files.folder);
+    });
   } catch (const Error& error) {
     log::warn("the spare in {} could not be removed: {}", files.folder.string(), error.what());
   }

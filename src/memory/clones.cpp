@@ -106,6 +106,9 @@ Task<> Clones::prepare(machine::Record record, fs::path disk) {
     co_return;
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::no_space) throw;
+    // On a full disk, git and mke2fs may have no room to say so.
+    if (free_space(disk.parent_path().parent_path()) < mebibytes(64))
+      fail(ErrorKind::no_space, "the host's disk has no room for its /memory");
     failure = fmt::format("the machine has no /memory until its next start: {}", error.what());
   }
   log::warn("machine {}: {}", record.id, failure);

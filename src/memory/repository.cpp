@@ -22,8 +22,10 @@ void require(int result) {
   if (result >= 0) return;
   const bool is_full = errno == ENOSPC;
   const auto* error = git_error_last();
-  fail(is_full ? ErrorKind::no_space : ErrorKind::internal, "git: {}",
-       printable(error != nullptr ? error->message : "it failed"));
+  const std::string_view message = error != nullptr ? error->message : "it failed";
+  // Its clean-up often overwrites errno.
+  fail(is_full || message.ends_with("No space left on device") ? ErrorKind::no_space : ErrorKind::internal, "git: {}",
+       printable(message));
 }
 
 void start_library() {

@@ -16,6 +16,7 @@ std::string configuration(const Author& author) {
 	checkStat = minimal
 	trustctime = false
 	logAllRefUpdates = true
+	fsync = all
 [user]
 	name = {}
 	email = roost@localhost

@@ -9,12 +9,15 @@ exec 9<.
 flock 9
 export GIT_CONFIG_GLOBAL=/dev/null GIT_OPTIONAL_LOCKS=0 GIT_TERMINAL_PROMPT=0 GIT_EDITOR=true LC_ALL=C
 unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
+# By default git flushes no loose object, and one that a crash leaves empty stops all later commits.
+export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=core.fsync GIT_CONFIG_VALUE_0=all
 upstream=refs/remotes/origin/main
+merging=.git/roost-merging
 
 # An agent's own git would fail at our lock.
 await_others() {
   for _ in 1 2 3 4 5 6 7 8 9 10; do
-    pgrep -x git >/dev/null || { rm -f .git/*.lock .git/refs/heads/*.lock .git/refs/remotes/origin/*.lock && return; }
+    pgrep -x git >/dev/null || { rm -f .git/*.lock .git/refs/*/*.lock .git/refs/remotes/origin/*.lock && return; }
     sleep 0.2
   done
 }
@@ -74,17 +77,41 @@ catch_up() {
   fetch || return
   git merge-base --is-ancestor $upstream HEAD && return
   await_others
+  git rev-parse HEAD $upstream >$merging && sync $merging || return
   git merge --quiet --ff-only $upstream 2>/dev/null
+  set -- $?
+  sync --file-system . && rm $merging && return "$1"
+}
+
+# A crash in mid-merge leaves files missing or cut short, and the next commit would pass that on as an edit. Each is put
+# back as HEAD has it. A file that is neither the old one nor a start of the new one has been edited since.
+mend_merge() {
+  [ -e $merging ] || return 0
+  if { read -r old && read -r new; } <$merging; then
+    await_others
+    # shellcheck disable=SC2016
+    git diff --name-only --no-renames -z "$old" "$new" | GIT_LITERAL_PATHSPECS=1 xargs -0 -r sh -c '
+      old=$1 new=$2 && shift 2
+      for path; do
+        [ ! -f "$path" ] || git cat-file blob "$old:$path" | cmp -s - "$path" ||
+          git cat-file blob "$new:$path" | cmp -s -n "$(wc -c <"$path")" - "$path" || continue
+        git update-index --force-remove -- "$path" || exit 255
+        [ ! -f "$path" ] || rm -- "$path"
+        ! git cat-file -e "HEAD:$path" || git checkout --quiet HEAD -- "$path" || exit 255
+      done 2>/dev/null' sh "$old" "$new" || return
+  fi
+  sync --file-system . && rm $merging
 }
 
 verb=$1
 code=0
 if [ -e .git/roost-read-only ]; then
   chmod -R u+w .
-  catch_up || code=4
+  mend_merge && catch_up || code=4
   find . -name .git -prune -o -exec chmod a-w {} +
   exit $code
 fi
+mend_merge || exit 1
 if [ "$verb" != fetch ]; then
   if [ -d .git/rebase-merge ] || [ -d .git/rebase-apply ]; then
     push refs/heads/main

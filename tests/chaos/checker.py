@@ -56,7 +56,10 @@ class Checker:
         if strays := listed - {talk.id for talk in self.clients.talks}:
             yield f"doubled: sessions that were removed, or made twice: {sorted(strays)}"
         yield from self.check_approvals()
-        self.roost.run("memory", "sync", "--quick")
+        for talk in self.clients.talks:
+            synced = self.roost.attempt("machine", "exec", talk.id, "--", "memory", "sync")
+            if synced.returncode != 0 or synced.stderr:
+                yield f"stuck: /memory of {talk.name}: {synced.stderr.decode()[:500]}"
         yield from self.check_notes("the vault, after a sync")
 
     def completed(self, events):
@@ -81,7 +84,7 @@ class Checker:
         yield from differences(f"ends of turns of {talk.name}", ends, talk.receipts, talk.receipts)
 
     def check_ends(self, talk, events):
-        """Only what ends a machine may end a turn: its VMM's death, a full disk, or a crash in mid-pause or mid-wake."""
+        """Only what ends a machine may end a turn: a killed VMM, a full disk, or a crash in mid-pause or mid-wake."""
         statuses = [event["status"] for event in events if event["type"] == "turn.finished"]
         stops = [event["reason"] for event in events if event.get("state") == "stopped"]
         excused = self.faults.kills[talk.machine] + self.faults.done["disk filled"]
@@ -120,9 +123,11 @@ class Checker:
                 yield f"escaped: {host} was reached {count} times"
 
     def check_notes(self, where):
-        for path in self.notes:
-            if self.line.insist("GET", f"/memory/files?path={path}").body != f"{path}\n".encode():
-                yield f"lost: {path}, from {where}"
+        bodies = {path: self.line.insist("GET", f"/memory/files?path={path}").body for path in self.notes}
+        lost = [path for path, body in bodies.items() if body != f"{path}\n".encode()]
+        yield from (f"lost: {path}, from {where}: {bodies[path][:100]}" for path in lost[:10])
+        if lost[10:]:
+            yield f"lost: {len(lost) - 10} more notes, from {where}"
 
     def check_store(self):
         """With the host's copy of the vault gone, all of it must come back from S3."""
