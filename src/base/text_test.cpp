@@ -3,6 +3,7 @@
 
 #include "base/digest.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace roost {
 namespace {
@@ -23,6 +24,11 @@ TEST(Text, OnlyAPossibleCharacterCountsAsIncomplete) {
 TEST(Text, PrintableTextCannotDriveATerminal) {
   EXPECT_EQ(printable("a\x1B[2J\nb\xC2\x9B"), "a [2J b ");
   EXPECT_EQ(printable("éééé", 5), "éé…");
+}
+
+TEST(Text, ATimeOfAnyYearIsPrintedAsItWasRead) {
+  for (const char* text : {"1969-12-31T23:59:59.250Z", "2030-01-31T12:00:00.000Z", "9999-12-31T23:59:59.999Z"})
+    EXPECT_EQ(to_string(parse_time(text)), text);
 }
 
 RC_GTEST_PROP(Text, AnyBytesBecomeValidText, (const std::string& bytes)) {

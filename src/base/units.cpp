@@ -75,11 +75,13 @@ std::string to_string(Duration duration) {
 }
 
 std::string to_string(Time time) {
-  const auto seconds = std::chrono::system_clock::to_time_t(time);
+  // Not by the clock's own to_time_t(), whose nanoseconds end in the year 2262.
+  const auto whole = std::chrono::floor<std::chrono::seconds>(time);
+  const std::time_t seconds = whole.time_since_epoch().count();
   std::tm parts{};
   ::gmtime_r(&seconds, &parts);
   return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", parts.tm_year + 1900, parts.tm_mon + 1,
-                     parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec, time.time_since_epoch().count() % 1000);
+                     parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec, (time - whole).count());
 }
 
 Time parse_time(std::string_view text) {
