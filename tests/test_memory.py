@@ -166,14 +166,16 @@ def test_a_commit_that_a_crash_follows_leaves_the_clone_whole(vm):
 
 def test_what_a_crash_in_mid_merge_leaves_is_not_taken_for_an_edit(quick):
     machine = quick.create()
-    damage = "truncate -s 3 cut.md; rm gone.md; echo mine > edited.md; rm $0; pkill -KILL -f memory-syn[c]"
+    damage = "truncate -s 3 cut.md; rm gone.md; head -c 15 /dev/zero > zeroed.md; echo mine > edited.md"
+    damage += "; rm $0; pkill -KILL -f memory-syn[c]"
     hook = "/memory/.git/hooks/post-merge"
     quick.sh(machine, f"mkdir -p /memory/.git/hooks; printf '#!/bin/sh\\n%s\\n' '{damage}' > {hook}; chmod +x {hook}")
-    for name in ("cut", "gone", "edited"):
+    for name in ("cut", "gone", "zeroed", "edited"):
         write(quick, f"{name}.md", "from elsewhere\n")
     assert quick.attempt("machine", "exec", machine, "--", "memory", "sync").returncode != 0
     quick.sh(machine, "memory sync")
-    assert [read(quick, f"{name}.md") for name in ("cut", "gone", "edited")] == ["from elsewhere\n"] * 2 + ["mine\n"]
+    assert {read(quick, f"{name}.md") for name in ("cut", "gone", "zeroed")} == {"from elsewhere\n"}
+    assert read(quick, "edited.md") == "mine\n"
 
 
 def test_a_disk_that_cannot_be_saved_is_kept(quick):

@@ -83,8 +83,8 @@ catch_up() {
   sync --file-system . && rm $merging && return "$1"
 }
 
-# A crash in mid-merge leaves files missing or cut short, and the next commit would pass that on as an edit. Each is put
-# back as HEAD has it. A file that is neither the old one nor a start of the new one has been edited since.
+# A crash or a failed write in mid-merge leaves files missing, cut short or with zeros, and the next commit would pass
+# that on as an edit. Each is put back as HEAD has it. A file that differs in any other way has been edited since.
 mend_merge() {
   [ -e $merging ] || return 0
   if { read -r old && read -r new; } <$merging; then
@@ -94,7 +94,7 @@ mend_merge() {
       old=$1 new=$2 && shift 2
       for path; do
         [ ! -f "$path" ] || git cat-file blob "$old:$path" | cmp -s - "$path" ||
-          git cat-file blob "$new:$path" | cmp -s -n "$(wc -c <"$path")" - "$path" || continue
+          ! git cat-file blob "$new:$path" | cmp -l -n "$(wc -c <"$path")" - "$path" 2>&1 | grep -qv " 0$" || continue
         git update-index --force-remove -- "$path" || exit 255
         [ ! -f "$path" ] || rm -- "$path"
         ! git cat-file -e "HEAD:$path" || git checkout --quiet HEAD -- "$path" || exit 255
