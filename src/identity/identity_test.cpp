@@ -1,5 +1,7 @@
+#include "base/digest.hpp"
 #include "identity/accounts.hpp"
 #include "identity/audit.hpp"
+#include "identity/openid.hpp"
 #include "identity/secrets.hpp"
 #include "store/testing.hpp"
 
@@ -87,6 +89,17 @@ TEST_P(IdentityTest, TheAuditChainShowsWhereItWasChanged) {
       EXPECT_EQ(check.records, last_whole);
     }
   });
+}
+
+TEST(IdToken, OneOrAKeyThatIsNotBase64IsRefused) {
+  const auto start = to_base64url(R"({"alg": "RS256"})") + ".e30.";
+  for (const std::string bad : {"A=B", "A", "AQABA", "A=", "A+/B"}) {
+    const auto keys = [](const std::string& modulus) {
+      return parse_json(R"({"keys": [{"kty": "RSA", "e": "AQAB", "n": ")" + modulus + R"("}]})");
+    };
+    EXPECT_THROW(verify_id_token(start + bad, keys("AQAB")), Error);
+    EXPECT_THROW(verify_id_token(start + "AQAB", keys(bad)), Error);
+  }
 }
 
 }  // namespace

@@ -23,8 +23,22 @@ std::string key_type_for(std::string_view algorithm) {
   refuse(fmt::format("the ID token is signed by '{}', and not by RSA or ECDSA", printable(algorithm, 20)));
 }
 
-bool is_signed_by(cjose_jws_t* token, const Json& key) {
-  const auto text = json_text(key);
+/// cjose ends the process, by a failed assertion, at some text that is not.
+bool is_base64url(std::string_view text) {
+  const auto is_digit = [](unsigned char one) { return std::isalnum(one) != 0 || one == '-' || one == '_'; };
+  return text.size() % 4 != 1 && std::ranges::all_of(text, is_digit);
+}
+
+bool is_signed_by(cjose_jws_t* token, const Peek& key) {
+  JsonObject checked;
+  for (const char* name : {"kty", "crv", "n", "e", "x", "y"}) {
+    auto value = key[name].text();
+    // Some providers pad theirs.
+    value.erase(value.find_last_not_of('=') + 1);
+    if (name != std::string_view("crv") && !is_base64url(value)) return false;
+    if (!value.empty()) checked[name] = value;
+  }
+  const auto text = json_text(checked);
   const std::unique_ptr<cjose_jwk_t, decltype(&cjose_jwk_release)> imported(
       cjose_jwk_import(text.data(), text.size(), nullptr), cjose_jwk_release);
   return imported && cjose_jws_verify(token, imported.get(), nullptr);
@@ -49,13 +63,14 @@ Json verify_id_token(std::string_view token, const Json& keys) {
     refuse("the provider gave no signed ID token");
   };
   const auto header = decoded(0);
+  if (!std::ranges::all_of(parts, is_base64url)) refuse("the provider gave no signed ID token");
   const auto type = key_type_for(Peek(header)["alg"].text());
   const auto id = Peek(header)["kid"];
   for (const auto key : Peek(keys)["keys"].items()) {
     if (key["kty"] != type || key["use"] == "enc" || (id && key["kid"] != id.text())) continue;
     const std::unique_ptr<cjose_jws_t, decltype(&cjose_jws_release)> parsed(
         cjose_jws_import(token.data(), token.size(), nullptr), cjose_jws_release);
-    if (parsed && is_signed_by(parsed.get(), key.json())) return decoded(1);
+    if (parsed && is_signed_by(parsed.get(), key)) return decoded(1);
   }
   refuse("none of the provider's keys has signed the ID token");
 }
