@@ -49,6 +49,9 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.contract)
         if item.get_closest_marker("slow_in_a_vm") and ("qemu" in item.name or "firecracker" in item.name):
             item.add_marker(pytest.mark.slow)
+        # Whichever comes first builds the image.
+        if "recipe" in item.fixturenames and not item.get_closest_marker("timeout"):
+            item.add_marker(pytest.mark.timeout(1800))
 
 
 @pytest.fixture

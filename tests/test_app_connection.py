@@ -225,10 +225,16 @@ def test_a_push_waits_while_the_session_is_open_and_a_tap_on_it_opens_the_card(p
     tools.send("ServiceWorker.enable")
     wait_for(lambda: phone.page.title() and registrations, "the worker")
     push = {"origin": roost.url, "registrationId": registrations[0]["registrationId"], "data": json.dumps(notice)}
-    tools.send("ServiceWorker.deliverPushMessage", push)
     (worker,) = phone.context.service_workers
+    # A look at the list while one is still being shown can lose it.
+    worker.evaluate("""() => {
+        const show = registration.showNotification.bind(registration);
+        registration.showNotification = (...all) => show(...all).then(() => (self.isShown = true));
+    }""")
+    tools.send("ServiceWorker.deliverPushMessage", push)
+    wait_for(lambda: worker.evaluate("self.isShown"), "the notification")
     shown = "registration.getNotifications().then((all) => all.map((one) => one.body))"
-    assert wait_for(lambda: worker.evaluate(shown), "the notification") == [notice["text"]]
+    assert worker.evaluate(shown) == [notice["text"]]
     phone.context.set_offline(True)
     phone.page.evaluate("""() => new Promise((done) => {
         indexedDB.open("roost-state").onsuccess = ({ target: { result } }) => {

@@ -29,7 +29,7 @@ def chaos(request):
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("backend", ["qemu", pytest.param("container", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("backend", ["container", pytest.param("qemu", marks=pytest.mark.slow)])
 def test_nothing_is_lost_doubled_reordered_or_leaked(chaos, backend):
     report = chaos("--backend", backend, "--faults", "15", "--sessions", "3")
     assert report["problems"] == []

@@ -221,7 +221,8 @@ def test_what_was_held_back_until_after_a_block_gets_nothing(online):
 def test_a_request_that_comes_slowly_cannot_name_another_host(online):
     server = online.web("api.test", tls=False)
     rest = "ET / HTTP/1.1\\r\\nHost: other.test\\r\\n\\r\\n"
-    script = f"exec 3<>/dev/tcp/api.test/8080; printf G >&3; read -r; printf '{rest}' >&3; cat <&3"
+    # Bash's own printf writes a line at a time, and the reset could come between two.
+    script = f"exec 3<>/dev/tcp/api.test/8080; printf G >&3; read -r; env printf '{rest}' >&3; cat <&3"
     with online.spawn("bash", "-c", script, stdin=subprocess.PIPE) as process:
         wait_for(lambda: server.connections, "it to be taken for another protocol")
         assert b"reset" in process.communicate(b"\n")[1]
