@@ -77,6 +77,8 @@ ParcelWriter::ParcelWriter(ByteSink& sink) : sink_(sink), tar_(archive_write_new
 ParcelWriter::~ParcelWriter() {
   // Or it would fill up a file that was left halfway, with zeros.
   archive_write_fail(tar_);
+  // Once it has failed, only this frees its buffers.
+  archive_write_close(tar_);
   archive_write_free(tar_);
 }
 
