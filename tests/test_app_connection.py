@@ -124,16 +124,36 @@ def test_approvals_raised_while_away_all_show_and_are_decided_once_on_any_device
     wait_for(lambda: one.page.title() and len(held) == 2, "both answers")
     for route in held:
         route.continue_()
-    for phone in (one, other):
-        expect(phone.page.locator(".approval")).to_have_count(0)
     wait_for(
         lambda: "already" in "".join(phone.page.locator(".toast").inner_text() for phone in (one, other)), "one to hear"
     )
+    for phone in (one, other):
+        expect(phone.page.locator(".approval")).to_have_count(0)
     assert [event["subject"] for event in of_type(roost, session, "approval.resolved")] == [
         "a.test:80",
         "b.test:80",
         "c.test:80",
     ]
+
+
+def test_a_toast_that_comes_as_the_last_one_ends_has_its_full_time(phone, tmp_path):
+    page, toast, huge = phone.page, phone.page.locator(".toast"), tmp_path / "huge"
+    with huge.open("wb") as file:
+        file.truncate(1 << 30)
+    page.clock.install(time=0)
+    page.reload()
+    phone.tap("New task")
+    expect(page.get_by_label("Agent")).to_be_visible()
+    page.clock.pause_at(3600)
+
+    page.locator("[type=file]").set_input_files(huge)
+    expect(toast).to_contain_text("the limit is")
+    page.clock.run_for(4000)
+    page.locator("[type=file]").set_input_files(huge)
+    page.clock.fast_forward(2000)
+    assert "the limit is" in toast.inner_text()
+    page.clock.run_for(3000)
+    expect(toast).to_be_empty()
 
 
 def test_a_server_crash_in_mid_stream_leaves_no_gap_and_no_repeat(phone, quick):

@@ -1,5 +1,5 @@
 import type { ComponentChildren, InputHTMLAttributes, VNode } from "preact";
-import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { api, messageOf } from "../lib/api";
 import { Cell, useCell } from "../lib/cell";
 import { Icon } from "./Icon";
@@ -29,20 +29,23 @@ export function useAction(): Action {
   return { ...state, run };
 }
 
-const toast = new Cell<{ text: string } | undefined>(undefined);
+const toast = new Cell<string | undefined>(undefined);
+let toastTimer: ReturnType<typeof setTimeout> | undefined;
 
-export const tell = (text: string): void => void (toast.value = { text });
+/** The timer is not an effect's: effects run a frame late, and in that frame the old timer would end the new text. */
+export function tell(text: string): void {
+  clearTimeout(toastTimer);
+  toast.value = text;
+  toastTimer = setTimeout(() => (toast.value = undefined), 3000 + 40 * text.length);
+}
+
 export const tellError = (error: unknown): void => tell(messageOf(error));
 
 export function Toast(): VNode {
   const shown = useCell(toast);
-  useEffect(() => {
-    const timer = setTimeout(() => (toast.value = undefined), 3000 + 40 * (shown?.text.length ?? 0));
-    return () => clearTimeout(timer);
-  }, [shown]);
   return (
     <div class="toast" role="status">
-      {shown && <Message text={shown.text} />}
+      {shown && <Message text={shown} />}
     </div>
   );
 }
