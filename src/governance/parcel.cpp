@@ -13,6 +13,7 @@ namespace {
 
 constexpr const char* checksum_name = "checksum";
 constexpr off_t block_size = 1 << 20;
+constexpr std::int64_t largest_file = 8LL << 40;
 
 template <class Status>
 Status require(archive* handle, Status status) {
@@ -42,6 +43,12 @@ fs::path place_of(archive_entry* entry, const fs::path& folder) {
 }
 
 void unpack_file(archive* tar, std::int64_t size, const fs::path& path, Sha256& hash) {
+  const auto require_within = [&](std::int64_t number, std::int64_t most) {
+    if (number >= 0 && number <= most) return;
+    fail(ErrorKind::invalid, "the archive is damaged: '{}' has an impossible size",
+         printable(path.filename().string()));
+  };
+  require_within(size, largest_file);
   make_private_folders(path.parent_path());
   const auto file = Fd::open(path, O_WRONLY | O_CREAT | O_EXCL);
   check(::ftruncate(file.get(), size), "write {}", path.string());
@@ -50,6 +57,7 @@ void unpack_file(archive* tar, std::int64_t size, const fs::path& path, Sha256& 
   for (la_int64_t offset = 0, end = 0;
        require(tar, archive_read_data_block(tar, &data, &count, &offset)) != ARCHIVE_EOF;) {
     if (count == 0) continue;
+    require_within(offset, size - static_cast<std::int64_t>(count));
     if (offset != end) hash.add(jump_to(offset));
     const std::string_view bytes(static_cast<const char*>(data), count);
     hash.add(bytes);

@@ -64,5 +64,34 @@ TEST_F(ParcelTest, OneThatWasChangedOrCutIsRefused) {
   }
 }
 
+/// GNU tar's form of a sparse file that has one byte. The numbers are in its binary form, which can be negative.
+std::string sparse_entry(std::int64_t size, std::int64_t offset) {
+  std::string block(512, '\0');
+  const auto put = [&](std::size_t at, std::string_view text) { block.replace(at, text.size(), text); };
+  const auto put_number = [&](std::size_t at, std::int64_t number) {
+    put(at, number < 0 ? std::string("\xFF\xFF\xFF\xFF") : std::string("\x80"));
+    for (std::size_t place = 0; place < 8; ++place) block[at + 11 - place] = static_cast<char>(number >> (8 * place));
+  };
+  put(0, "file");
+  put(124, "1");
+  put(148, "        S");
+  put(257, "ustar  ");
+  put_number(386, offset);
+  put_number(398, 1);
+  put_number(483, size);
+  int sum = 0;
+  for (const char byte : block) sum += static_cast<unsigned char>(byte);
+  put(148, fmt::format("{:06o}", sum));
+  return block + std::string(1536, '\0');
+}
+
+TEST_F(ParcelTest, ASizeOrAnOffsetThatNoFileCanHaveIsRefused) {
+  constexpr std::int64_t huge = 1LL << 62;
+  for (const auto& entry : {sparse_entry(-1, 0), sparse_entry(huge, 0), sparse_entry(1, huge)}) {
+    write_file(parcel, entry);
+    EXPECT_STREQ(testing::error_of([&] { unpack(); }).what(), "the archive is damaged: 'file' has an impossible size");
+  }
+}
+
 }  // namespace
 }  // namespace roost::governance
