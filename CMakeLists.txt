@@ -19,8 +19,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/Folders.cmake)
 add_subdirectory(web)
 
-foreach(folder base wire guest http store identity notify approval usage image machine gateway model project memory
-               session agent governance api server cli)
+foreach(folder base wire guest http store identity notify approval usage image machine fleet gateway model project
+               memory session agent governance api server cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -24,6 +24,7 @@ find_library(STEMMER stemmer REQUIRED)
 find_library(YAML yaml-cpp REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(ZLIB REQUIRED)
+find_library(ZSTD zstd REQUIRED)
 
 if(ROOST_TESTS)
   find_package(GTest REQUIRED)

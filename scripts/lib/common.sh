@@ -50,7 +50,7 @@ install_build_packages() {
     "libboost$boost-dev" "libboost-json$boost-dev" "libboost-url$boost-dev"
     libarchive-dev libc-ares-dev libcjose-dev libcli11-dev libcmark-gfm-dev libfmt-dev libgit2-dev libicu-dev
     libpq-dev libqrencode-dev libseccomp-dev libsodium-dev libspdlog-dev libsqlite3-dev libssl-dev libstemmer-dev
-    libtomlplusplus-dev libxml2-dev libyaml-cpp-dev prometheus-cpp-dev zlib1g-dev
+    libtomlplusplus-dev libxml2-dev libyaml-cpp-dev libzstd-dev prometheus-cpp-dev zlib1g-dev
     bubblewrap ca-certificates debian-archive-keyring e2fsprogs erofs-utils fakeroot git mmdebstrap qemu-system-x86 uidmap
   )
   # Docker's own packages bring a runc, and conflict with the distribution's.

@@ -21,7 +21,7 @@ void add_machine_routes(Router& router, machine::Machines& machines) {
 
   paged(router.add("GET", "/machines", "List machines, newest first"))
       .reply([&](Call& call) -> Task<store::Page<MachineInfo>> {
-        co_return make_page(call, machines.list(call.caller.user));
+        co_return make_page(call, machines.list(call.caller.user, start_of_page(call), call.limit() + 1));
       });
 
   const auto add_action = [&](const char* method, const std::string& path, const char* summary,
@@ -38,6 +38,8 @@ void add_machine_routes(Router& router, machine::Machines& machines) {
   add_action("POST", "/wake", "Wake or start a machine", [](Machine& one) { return one.anticipate(); });
   add_action("POST", "/pause", "Pause a machine; its processes go on when it wakes",
              [](Machine& one) { return one.sleep(machine::SleepCause::request); });
+  add_action("POST", "/archive", "Stop a machine, and move its disk to the object store",
+             [](Machine& one) { return one.archive("it was asked to be archived"); });
   add_action("POST", "/stop", "End a machine's processes, and keep its disk",
              [](Machine& one) { return one.stop("it was asked to stop"); });
 }

@@ -33,13 +33,13 @@ class Scrape {
 void add_machines(Scrape& scrape, const machine::Machines& machines) {
   using enum machine::State;
   constexpr const char* help = "How many machines are in each state.";
-  for (const auto state : {running, paused, stopped}) {
+  for (const auto state : {running, paused, stopped, archived}) {
     const auto count =
         std::ranges::count(machines.all(), state, [](const auto& one) { return one.second->record().state; });
     scrape.gauge("roost_machines", help, count, {{"state", to_string(state)}});
   }
   scrape.gauge("roost_machines", help, machines.spares(), {{"state", "spare"}});
-  const auto room = machines.capacity().report();
+  const auto room = machines.hosts().report();
   scrape.gauge("roost_ram_limit_bytes", "The RAM that all machines may take.", room.ram_limit.count);
   scrape.gauge("roost_ram_used_bytes", "The RAM of the machines that are awake.", room.ram_in_use.count);
   scrape.gauge("roost_disk_free_bytes", "What is free on the home's disk.", room.disk_free.count);

@@ -46,7 +46,7 @@ Area area_of(const std::string& path) {
       {Area::settings, "authorizations egress github models profile projects secrets tool-servers tools"},
       {Area::usage, "audit budget costs prices rates usage"},
       {Area::metrics, "metrics"},
-      {Area::admin, "backups builds default-budget end-users shared-models users"},
+      {Area::admin, "backups builds default-budget end-users shared-models users workers"},
       {Area::account, "callbacks devices export login-codes logins notification-targets pairings sign-ins tokens"},
       {Area::any, "mcp me openapi.json server"}};
   for (const auto& [area, resources] : areas) {

@@ -3,6 +3,7 @@
 // One function, in one file, for each resource. What they are given must outlive the router.
 
 #include "api/router.hpp"
+#include "fleet/workers.hpp"
 #include "session/sessions.hpp"
 
 namespace roost::api {
@@ -28,8 +29,12 @@ BOOST_DESCRIBE_STRUCT(EgressInfo, (), (level, registries))
 
 std::string version();
 
-void add_server_routes(Router& router, const ServerAddress& address, const machine::Backends& backends,
-                       const machine::Machines& machines, const std::function<void()>& shut_down);
+void add_server_routes(Router& router, const ServerAddress& address,
+                       const std::function<machine::IsolationReport()>& isolation, const machine::Machines& machines,
+                       const std::function<void()>& shut_down);
+
+/// `workers` is null unless the server is a fleet's.
+void add_worker_routes(Router& router, fleet::Workers* workers, const machine::Machines& machines);
 void add_session_routes(Router& router, session::Sessions& sessions);
 void add_attachment_routes(Router& router, session::Sessions& sessions);
 void add_event_routes(Router& router, session::Sessions& sessions, session::EventLog& log);

@@ -105,6 +105,27 @@ void fill_sparse(const fs::path& from, const fs::path& to) {
   }
 }
 
+void write_sparse(const Fd& file, off_t offset, std::string_view bytes) {
+  constexpr std::size_t page = 4096;
+  const auto has_data = [&](std::size_t at) {
+    return at < bytes.size() && bytes.substr(at, page).find_first_not_of('\0') != std::string_view::npos;
+  };
+  for (std::size_t start = 0; start < bytes.size(); start += page) {
+    auto end = start;
+    while (has_data(end)) end += page;
+    for (auto run = bytes.substr(start, end - start); !run.empty();) {
+      const auto place = offset + (run.data() - bytes.data());
+      run.remove_prefix(check(::pwrite(file.get(), run.data(), run.size(), place), "write a disk"));
+    }
+    start = end;
+  }
+}
+
+void make_blank_file(const fs::path& path, Bytes size) {
+  ::unlink(path.c_str());
+  check(::ftruncate(Fd::open(path, O_WRONLY | O_CREAT).get(), size.count), "make {}", path.string());
+}
+
 void dig_holes(const fs::path& path) {
   const auto file = Fd::open(path, O_RDWR);
   // Larger than a page, since thousands of small extents are slower to copy than the zeros between them.

@@ -42,6 +42,12 @@ void copy_sparse(const fs::path& from, const fs::path& to);
 /// The same, into a file of nothing but holes, which another process may already have mapped.
 void fill_sparse(const fs::path& from, const fs::path& to);
 
+/// Into a part of the file that is a hole, which stays one wherever a page of `bytes` is zeros.
+void write_sparse(const Fd& file, off_t offset, std::string_view bytes);
+
+/// Replaces the file with one of nothing but holes.
+void make_blank_file(const fs::path& path, Bytes size);
+
 /// Turns runs of zeros into holes.
 void dig_holes(const fs::path& path);
 

@@ -44,6 +44,7 @@ void add_user_commands(std::vector<Command>& commands);
 void add_budget_commands(std::vector<Command>& commands);
 void add_callback_commands(std::vector<Command>& commands);
 void add_backup_commands(std::vector<Command>& commands);
+void add_fleet_commands(std::vector<Command>& commands);
 
 /// These describe all of `commands`, which must outlive them.
 void add_manual_commands(std::vector<Command>& commands);

@@ -55,6 +55,7 @@ Task<server::Settings> prepare_home(const server::Home& home, const server::Flag
   auto settings = server::load_settings(home.settings_file(), flags);
   home.create();
   home.prepare_images(say);
+  if (settings.role == server::Role::server) co_return settings;
   const auto kvm =
       co_await machine::probe_kvm(settings.backend_choice(), settings.kvm_patience, home.images(), home.cache());
   if (kvm.works()) co_return settings;

@@ -100,6 +100,7 @@ void add_machine_commands(std::vector<Command>& commands) {
                       inspect_machine});
   add_change("pause", "Pause a machine; its processes go on when it wakes", "POST", "/pause");
   add_change("stop", "End a machine's processes, and keep its disk", "POST", "/stop");
+  add_change("archive", "Stop a machine, and move its disk to the object store", "POST", "/archive");
   add_change("wake", "Wake or start a machine", "POST", "/wake");
   add_change("rm", "Remove a machine and its disk", "DELETE", "");
   commands.push_back({"machine cp",

@@ -24,7 +24,7 @@ int main(int argc, char** argv) {
                          add_desktop_commands,  add_preview_commands,  add_github_commands,     add_egress_commands,
                          add_secret_commands,   add_image_commands,    add_token_commands,      add_notify_commands,
                          add_mcp_command,       add_audit_command,     add_user_commands,       add_budget_commands,
-                         add_callback_commands, add_backup_commands,   add_manual_commands}) {
+                         add_callback_commands, add_backup_commands,   add_fleet_commands,      add_manual_commands}) {
     add(commands);
   }
   return run(commands, {argv + 1, argv + argc});

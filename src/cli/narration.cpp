@@ -89,6 +89,7 @@ std::vector<Narration::Piece> Narration::tell(const Json& event) {
       {"memory.refused", &Narration::on_notice},
       {"output.cut", &Narration::on_notice},
       {"machine.limit", &Narration::on_notice},
+      {"machine.recovered", &Narration::on_notice},
       {"budget.warning", &Narration::on_notice},
       {"budget.held", &Narration::on_notice},
       {"egress.refused", &Narration::on_notice},

@@ -33,6 +33,7 @@ constexpr auto settings = std::to_array<Setting>({
     {"agent", "NAME", "The agent of a session that names none"},
     {"idle_pause", "TIME", "Pause a machine that is idle for this long; 0 is never [60s]"},
     {"idle_stop", "TIME", "Stop a machine that is paused for this long; 0 is never [7d]"},
+    {"idle_archive", "TIME", "Move a disk to the object store once it is stopped for this long; 0 is never [30d]"},
     {"lifetime", "TIME", "Of a disposable machine that names none [1h]"},
     {"ram_limit", "SIZE", "For all machines that are awake [7/8 of the host's RAM]"},
     {"start_wait", "TIME", "How long a start waits for RAM [30s]"},
@@ -45,7 +46,7 @@ constexpr auto settings = std::to_array<Setting>({
     {"dns_server", "ADDRESS", "Resolve the names that machines ask for there [the host's own]"},
     {"database", "URL", "PostgreSQL, instead of SQLite in the home"},
     {"memory_quota", "SIZE", "Of each user's notes [1G]"},
-    {"object_store", "PLACE", "Where memory is saved: a folder, or s3://bucket/prefix [objects, in the home]"},
+    {"object_store", "PLACE", "For memory and archived disks: a folder, or s3://bucket/prefix [objects, in the home]"},
     {"s3_endpoint", "URL", "An S3 server other than AWS"},
     {"s3_region", "NAME", "[us-east-1]"},
     {"s3_key_id", "ID", "Its access key"},
@@ -62,6 +63,17 @@ constexpr auto settings = std::to_array<Setting>({
     {"keep_audit", "TIME", "Remove audit records when they are this old; 0 is never [0]"},
     {"request_rate", "COUNT", "How many requests a second each member may make; 0 is no limit [200]"},
     {"log_format", "FORMAT", "text or json [text]"},
+    {"role", "ROLE", "single; or in a fleet, server or worker [single]"},
+    {"node_name", "NAME", "A worker's, which must stay the same [the host's]"},
+    {"fleet_listen", "ADDRESS", "Where the fleet's other processes reach this one"},
+    {"fleet_key", "SECRET", "By which servers and workers know each other; better given in ROOST_FLEET_KEY"},
+    {"secret_key", "SECRET", "The servers' secret.key; better given in ROOST_SECRET_KEY"},
+    {"lease_time", "TIME", "How long it may be out of touch with the database [a server 15s, a worker 60s]"},
+    {"drain_time", "TIME", "How long a drain waits for work that it cannot move [10m]"},
+    {"nomad_address", "URL", "Nomad's API, or unix:PATH [http://127.0.0.1:4646]"},
+    {"nomad_token", "TOKEN", "Better given in ROOST_NOMAD_TOKEN"},
+    {"nomad_namespace", "NAME", "[default]"},
+    {"nomad_service", "NAME", "The workers' service there [roost-worker]"},
 });
 
 Task<int> up(const Invocation& invocation) {
@@ -82,7 +94,7 @@ Task<int> up(const Invocation& invocation) {
     print_result(invocation, to_json(address), fmt::format("Roost is up at {} (process {})", address.url, address.pid));
   };
   const auto loaded = co_await prepare_home(home, flags);
-  const bool offers_pairing = !invocation.wants_json() && !is_remote();
+  const bool offers_pairing = !invocation.wants_json() && !is_remote() && loaded.role == server::Role::single;
   if (invocation.has("--detach")) {
     announce(co_await start_detached(home, flags));
     if (offers_pairing) co_await offer_pairing();

@@ -85,7 +85,8 @@ Task<> Transcript::render(const session::EventHead& head, const Json& event) {
     // Here and not at the message, which may have waited in the queue behind other output.
     remark("$ " + open_turns_[head.turn.value_or(0)]);
   } else if (head.type == "notice" || head.type.starts_with("memory.") || head.type == "output.cut" ||
-             head.type == "machine.limit" || head.type.starts_with("budget.") || fields.role == "system") {
+             head.type == "machine.limit" || head.type == "machine.recovered" || head.type.starts_with("budget.") ||
+             fields.role == "system") {
     remark("roost: " + fields.text);
   } else if (head.type == "egress.refused") {
     remark(fields.text);

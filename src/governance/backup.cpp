@@ -47,7 +47,8 @@ class Backup {
   Task<> add_sessions() {
     for (const auto& row : sessions_) {
       const auto place = "sessions/" + row.get<std::string>(0);
-      co_await parcel_.add_folder("home/objects/" + place, services_.objects.folder() / place);
+      const ScratchFolder scratch(services_.scratch_folder());
+      co_await parcel_.add_folder("home/objects/" + place, co_await services_.objects.gather(place, scratch.path()));
     }
     // A session is marked before any of its objects goes, so one that is not marked now was copied whole.
     contents_.sessions = co_await services_.column<SessionId>("SELECT id FROM sessions WHERE removed = 0");
@@ -66,7 +67,8 @@ class Backup {
   Task<> add_checkpoints() {
     for (const auto& row : checkpoints_) {
       const auto checkpoint = row.get<machine::Checkpoint>(0);
-      const auto disk = services_.machines.checkpoints().files_of(checkpoint.id).disk();
+      const ScratchFolder scratch(services_.scratch_folder());
+      const auto disk = co_await services_.machines.checkpoints().disk_of(checkpoint, scratch.path());
       if (!co_await parcel_.add_file_at(fmt::format("home/checkpoints/{}/disk", checkpoint.id), disk)) continue;
       contents_.checkpoints.push_back(checkpoint.id);
       blobs_.insert(checkpoint.base.sha256);

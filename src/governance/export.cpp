@@ -79,10 +79,12 @@ class Export {
       if (co_await add_disks(services_, parcel_, user_, info.id, folder))
         co_await parcel_.add(folder + "/machine.json", encode(info));
     }
-    for (const auto& id :
-         co_await services_.column<CheckpointId>("SELECT id FROM checkpoints WHERE owner_id = ?", user_))
-      co_await parcel_.add_file_at(fmt::format("checkpoints/{}/disk", id),
-                                   services_.machines.checkpoints().files_of(id).disk());
+    for (const auto& one :
+         co_await services_.column<machine::Checkpoint>("SELECT fields FROM checkpoints WHERE owner_id = ?", user_)) {
+      const ScratchFolder scratch(services_.scratch_folder());
+      const auto disk = co_await services_.machines.checkpoints().disk_of(one, scratch.path());
+      co_await parcel_.add_file_at(fmt::format("checkpoints/{}/disk", one.id), disk);
+    }
   }
 
   Task<> add_memory() {

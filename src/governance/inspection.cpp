@@ -22,16 +22,20 @@ std::string until_removed(std::string_view by, Duration kept_for, std::string_vi
 std::vector<Store> stores_of(const Services& services, const machine::Machine& machine,
                              const std::vector<machine::Checkpoint>& checkpoints) {
   const auto& record = machine.record();
-  const auto& files = machine.files();
+  const auto size_of = [&](machine::Part part) { return machine.size_of(part).value_or(Bytes{}); };
+  const auto copy =
+      record.copy ? fmt::format("in the object store, encrypted, as of {}", to_string(record.copy->time)) : "";
+  const bool is_archived = record.state == machine::State::archived;
   const auto disk_life = record.expires_at
                              ? "until " + to_string(*record.expires_at)
                              : until_removed("it is removed", services.retention.keep_disks, "its last use");
   const bool has_ram_file = machine.info().capabilities.frees_ram_when_paused;
   Bytes checkpoints_size;
   for (const auto& one : checkpoints) checkpoints_size += one.size;
-  return {{"disk", "a file on the host", allocated_size(files.disk()), disk_life},
+  return {{"disk", is_archived ? copy : "a file on the host" + (record.copy ? ", and " + copy : ""),
+           is_archived ? machine.stored_size() : size_of(machine::Part::disk), disk_life},
           {"processes", has_ram_file ? "a RAM file on the host, while it is paused" : "the host's RAM",
-           has_ram_file ? std::optional(allocated_size(files.ram())) : std::nullopt,
+           has_ram_file ? std::optional(size_of(machine::Part::ram)) : std::nullopt,
            until_removed("it stops", services.policy.idle_stop, "it paused")},
           {"checkpoints", fmt::format("{} on the host", checkpoints.size()), checkpoints_size, "as long as the disk"}};
 }
@@ -40,7 +44,7 @@ Placement placement_of(const machine::MachineInfo& info) {
   utsname host{};
   ::uname(&host);
   using enum machine::Isolation;
-  return {info, host.nodename,
+  return {info, info.worker.value_or(host.nodename),
           info.isolation == container ? "a container, which shares the host's kernel"
           : info.isolation == kvm     ? "a virtual machine with its own kernel, on KVM"
                                       : "an emulated virtual machine with its own kernel, in a confined process"};

@@ -47,8 +47,8 @@ void Metering::settle(Track& track) {
 }
 
 void Metering::remeasure(Track& track) {
-  const machine::Files files{services_.machines.folder() / track.payer.machine.value().str()};
-  const auto size = allocated_size(files.disk()) + allocated_size(files.memory()) + allocated_size(files.ram());
+  const auto found = services_.machines.all().find(track.payer.machine.value());
+  const auto size = found != services_.machines.all().end() ? found->second->stored_size() : Bytes{};
   accounts_[track.payer.owner].machines += size - std::exchange(track.footprint.disk, size);
 }
 

@@ -16,8 +16,10 @@ void Quotas::add_to(machine::Hooks& hooks) {
 
 std::vector<std::shared_ptr<Machine>> Quotas::awake_machines(const UserId& user) const {
   std::vector<std::shared_ptr<Machine>> awake;
-  for (const auto& [id, machine] : services_.machines.all()) {
-    if (machine->record().owner == user && machine->takes_ram()) awake.push_back(machine);
+  for (const auto* host : services_.machines.hosts().all()) {
+    for (const auto& [id, machine] : host->capacity().awake()) {
+      if (machine->record().owner == user) awake.push_back(machine);
+    }
   }
   return awake;
 }

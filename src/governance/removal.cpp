@@ -9,7 +9,7 @@ using store::Transaction;
 
 /// False if a request that was under way has made something that has files.
 bool delete_rows(Transaction& sql, const std::vector<std::string>& tables, const UserId& user) {
-  for (const std::string table : {"sessions", "machines", "projects"}) {
+  for (const std::string table : {"sessions", "machines", "projects", "archives"}) {
     if (sql.query_one("SELECT 1 FROM " + table + " WHERE owner_id = ?", user)) return false;
   }
   for (auto table = tables.rbegin(); table != tables.rend(); ++table)
@@ -46,6 +46,9 @@ Task<> Removals::end_work(UserId user) {
   for (const auto& info : services_.machines.list(user)) {
     if (const auto machine = services_.machines.find(user, info.id)) co_await machine->remove("its owner was removed");
   }
+  co_await services_.database.write(
+      [&](Transaction& sql) { sql.execute("UPDATE archives SET holder = '' WHERE owner_id = ?", user); });
+  co_await services_.machines.sweep_archives();
 }
 
 Task<> Removals::erase(UserId user) {

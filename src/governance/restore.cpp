@@ -38,6 +38,9 @@ std::vector<store::Schema> schemas_of(const Manifest& manifest, std::vector<stor
 }
 
 void settle_machines(Transaction& sql, const Contents& contents) {
+  // The backup has every disk. What is in the object store stays the original's.
+  sql.execute("DELETE FROM archives");
+  sql.execute("UPDATE machines SET worker = '', disk_copy = NULL");
   for (const auto& row : sql.query("SELECT id FROM machines")) {
     const auto id = row.get<std::string>(0);
     const auto found = contents.machines.find(id);
@@ -58,6 +61,8 @@ void settle_checkpoints(Transaction& sql, const Contents& contents) {
   for (const auto& row : sql.query("SELECT fields FROM checkpoints")) {
     auto one = row.get<machine::Checkpoint>(0);
     one.processes.reset();
+    one.worker.clear();
+    one.copy.reset();
     sql.execute("UPDATE checkpoints SET fields = ? WHERE id = ?", one, one.id);
     if (!copied.contains(one.id)) machine::Checkpoints::release(sql, one.id);
   }

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "base/digest.hpp"
+#include "base/file.hpp"
 
 namespace roost::governance {
 namespace {
@@ -76,6 +77,34 @@ void load_table(store::Transaction& sql, const std::string& table, const fs::pat
                      values);
   }
   if (!input.eof()) fail(ErrorKind::invalid, "the backup's table {} cannot be read", table);
+}
+
+Task<std::int64_t> copy_tables(store::Database& from, store::Database& to, fs::path scratch) {
+  const ScratchFolder folder(scratch);
+  const auto tables = store::tables_of(from.schemas());
+  const auto count_of = [](store::Transaction& sql, const std::string& table) {
+    return sql.query_one("SELECT COUNT(*) FROM " + table).value().get<std::int64_t>(0);
+  };
+  std::map<std::string, std::int64_t> counts;
+  co_await from.read([&](store::Transaction& sql) {
+    for (const auto& table : tables) {
+      dump_table(sql, table, {}, folder.path() / table);
+      counts[table] = count_of(sql, table);
+    }
+  });
+  co_return co_await to.write([&](store::Transaction& sql) {
+    if (!store::Database::versions(sql).empty())
+      fail(ErrorKind::conflict, "that database has Roost's tables already; name an empty one");
+    store::Database::migrate(sql, from.schemas());
+    sql.execute("DELETE FROM users");
+    std::int64_t total = 0;
+    for (const auto& table : tables) {
+      load_table(sql, table, folder.path() / table);
+      if (count_of(sql, table) != counts[table]) fail(ErrorKind::internal, "the table {} did not arrive whole", table);
+      total += counts[table];
+    }
+    return total;
+  });
 }
 
 }  // namespace roost::governance

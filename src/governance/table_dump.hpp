@@ -13,6 +13,9 @@ void dump_table(store::Transaction& sql, const std::string& table, const std::op
                 const fs::path& file);
 void load_table(store::Transaction& sql, const std::string& table, const fs::path& file);
 
+/// All that `from` has, into a database that has no tables yet, in one transaction. Gives the count of rows.
+Task<std::int64_t> copy_tables(store::Database& from, store::Database& to, fs::path scratch);
+
 struct DumpedRow {
   std::vector<std::string> columns;
   std::vector<store::Value> values;

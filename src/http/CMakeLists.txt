@@ -1,6 +1,6 @@
 roost_folder(http
   SOURCES authority.cpp client.cpp inflate.cpp ip.cpp message.cpp multipart.cpp reader.cpp resolver.cpp server.cpp
-          sigv4.cpp sse.cpp tcp.cpp tls.cpp tls_server.cpp url.cpp
+          shared_key.cpp sigv4.cpp sse.cpp tcp.cpp tls.cpp tls_server.cpp url.cpp
   USES base
   LINKS Boost::url OpenSSL::SSL ZLIB::ZLIB ${CARES}
   TESTS multipart_test.cpp server_test.cpp tls_test.cpp

@@ -81,7 +81,7 @@ Task<bool> serve_request(ByteStream& connection, Reader& reader, const Handler& 
   co_return keep_alive && !response.take_over;
 }
 
-Task<> serve_socket(Fd socket, const Handler& handler, TlsServer* tls) {
+Task<> serve_socket(Fd socket, const ConnectionHandler& handler, TlsServer* tls) {
   tune_tcp(socket);
   const bool is_remote = tls != nullptr && !is_from_this_host(socket);
   std::unique_ptr<ByteStream> connection = std::make_unique<FdStream>(std::move(socket));
@@ -91,10 +91,10 @@ Task<> serve_socket(Fd socket, const Handler& handler, TlsServer* tls) {
     if (error.kind() == ErrorKind::internal) throw;
     co_return;
   }
-  co_await serve_connection(*connection, handler);
+  co_await handler(std::move(connection));
 }
 
-Task<> accept_all(FdStream& listener, Scope& connections, const Handler& handler, TlsServer* tls) {
+Task<> accept_all(FdStream& listener, Scope& connections, const ConnectionHandler& handler, TlsServer* tls) {
   while (true) {
     try {
       while (true) connections.spawn(serve_socket(co_await listener.accept(), handler, tls));
@@ -140,6 +140,13 @@ Task<> serve_connection(ByteStream& connection, const Handler& handler) {
 }
 
 Task<> serve(Fd listener, Handler handler, TlsServer* tls) {
+  const auto answer = [&](std::unique_ptr<ByteStream> connection) -> Task<> {
+    co_await serve_connection(*connection, handler);
+  };
+  co_await accept_connections(std::move(listener), answer, tls);
+}
+
+Task<> accept_connections(Fd listener, ConnectionHandler handler, TlsServer* tls) {
   FdStream socket(std::move(listener));
   Scope connections;
   co_await finally(accept_all(socket, connections, handler, tls), connections.close());

@@ -37,8 +37,13 @@ using Handler = std::function<Task<Response>(Request&)>;
 /// Answers the requests of one connection.
 Task<> serve_connection(ByteStream& connection, const Handler& handler);
 
-/// Answers every connection to a listening TCP socket, until it is cancelled. With `tls`, only this host may do
+using ConnectionHandler = std::function<Task<>(std::unique_ptr<ByteStream>)>;
+
+/// Hands over every connection to a listening TCP socket, until it is cancelled. With `tls`, only this host may do
 /// without.
+Task<> accept_connections(Fd listener, ConnectionHandler handler, TlsServer* tls = nullptr);
+
+/// The same, and answers their requests.
 Task<> serve(Fd listener, Handler handler, TlsServer* tls = nullptr);
 
 }  // namespace roost::http

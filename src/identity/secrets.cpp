@@ -40,6 +40,12 @@ std::string load_key(const fs::path& file) {
   return key;
 }
 
+std::string derive_from(const std::string& key, std::string_view label) {
+  std::string derived(crypto_generichash_BYTES, '\0');
+  crypto_generichash(octets(derived.data()), derived.size(), octets(label), label.size(), octets(key), key.size());
+  return derived;
+}
+
 }  // namespace
 
 store::Schema Secrets::schema() {
@@ -141,9 +147,11 @@ void Secrets::remember(const UserId& owner, Secret secret) {
 }
 
 std::string Secrets::derive(std::string_view label) const {
-  std::string derived(crypto_generichash_BYTES, '\0');
-  crypto_generichash(octets(derived.data()), derived.size(), octets(label), label.size(), octets(key_), key_.size());
-  return derived;
+  return derive_from(key_, label);
+}
+
+std::string derive_key(const fs::path& key_file, std::string_view label) {
+  return derive_from(load_key(key_file), label);
 }
 
 std::string Secrets::seal(const UserId& owner, const Secret& secret) const {

@@ -85,4 +85,7 @@ class Secrets {
   std::map<UserId, std::vector<Held>> secrets_;
 };
 
+/// The same as Secrets::derive(), before there is a database.
+std::string derive_key(const fs::path& key_file, std::string_view label);
+
 }  // namespace roost::identity

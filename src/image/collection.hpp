@@ -49,7 +49,7 @@ BOOST_DESCRIBE_STRUCT(Collected, (), (images, templates, size))
 
 /// Removes the images that have neither a name nor a pin, with what `cache` made from them, and what it made and
 /// nobody has used for `unused_for`.
-Collected collect(const ImageStore& store, const ImageStore& cache, Duration unused_for);
+Collected collect(const ImageStore& store, const ImageStore& cache, Duration unused_for = 14 * 24h);
 
 /// Names an image that is claimed.
 void name_image(const ImageStore& store, const Image& image);

@@ -79,6 +79,7 @@ Task<Volume> Volumes::put(UserId owner, std::string name, ByteSource& tar, Bytes
 
 Task<Volume> Volumes::assign(UserId owner, std::string name, Digest digest) {
   const Volume volume{name, digest, Bytes{static_cast<std::int64_t>(fs::file_size(images_.path(digest)))}};
+  co_await sharing_.share(digest);
   co_await database_.write([&](store::Transaction& sql) {
     sql.execute(
         "INSERT INTO volumes (owner_id, name, digest, size) VALUES (?, ?, ?, ?)"

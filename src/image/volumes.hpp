@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/stream.hpp"
-#include "image/image_store.hpp"
+#include "image/sharing.hpp"
 #include "store/database.hpp"
 
 namespace roost::image {
@@ -24,8 +24,8 @@ class Volumes {
   static store::Schema schema();
 
   /// `home` is as for Pins: what users upload is collected once nothing needs it.
-  Volumes(store::Database& database, const ImageStore& images, fs::path home)
-      : database_(database), images_(images), home_(std::move(home)) {}
+  Volumes(store::Database& database, const ImageStore& images, Sharing& sharing, fs::path home)
+      : database_(database), images_(images), sharing_(sharing), home_(std::move(home)) {}
 
   /// Builds it from a tar archive of at most `limit`. A machine gets a replaced volume at its next start.
   /// `prepare` is given the unpacked folder first, on the thread pool.
@@ -45,6 +45,7 @@ class Volumes {
  private:
   store::Database& database_;
   const ImageStore& images_;
+  Sharing& sharing_;
   fs::path home_;
 };
 

@@ -4,9 +4,9 @@ roost_folder(machine
     backend/firecracker/driver.cpp backend/firecracker/firecracker.cpp backend/firecracker/jail.cpp
     backend/qemu/command_line.cpp backend/qemu/qemu.cpp backend/qemu/qmp.cpp backend/qemu/sandbox.cpp
     backend/supervisor.cpp backend/vmm.cpp
-    backends.cpp capacity.cpp checkpoints.cpp command.cpp disk.cpp guest.cpp hooks.cpp housekeeper.cpp launcher.cpp
-    machine.cpp machine_copies.cpp machine_faults.cpp machines.cpp metrics.cpp record.cpp seal.cpp spares.cpp spec.cpp startup.cpp
-    transfer.cpp trim.cpp wake.cpp
+    archives.cpp backends.cpp capacity.cpp checkpoints.cpp command.cpp crew.cpp disk.cpp guest.cpp hooks.cpp host.cpp
+    hosts.cpp housekeeper.cpp launcher.cpp machine.cpp machine_copies.cpp machine_faults.cpp machine_moves.cpp
+    machines.cpp metrics.cpp record.cpp seal.cpp spares.cpp spec.cpp startup.cpp transfer.cpp trim.cpp wake.cpp
   USES http image wire
   LINKS ${PROMETHEUS} ${SECCOMP}
   TESTS

@@ -118,17 +118,18 @@ IsolationReport choose_backend(BackendChoice choice, const KvmSupport& kvm) {
 }
 
 Backends::Backends(BackendChoice choice, const KvmSupport& kvm, const image::ImageStore& images,
-                   const image::ImageStore& cache)
+                   const image::ImageStore& cache, bool runs_machines)
     : chosen_(choose_backend(choice, kvm)), has_firecracker_(kvm.has_firecracker()) {
   backends_["firecracker"] = make_firecracker_backend(images, cache);
   backends_["qemu"] = make_qemu_backend(kvm.qemu.works ? Isolation::kvm : Isolation::emulation, images, cache);
   backends_["container"] = make_container_backend(cache);
   static_cast<BackendInfo&>(chosen_) = named(chosen_.backend).info();
 
-  if (choice == BackendChoice::container) {
+  if (choice == BackendChoice::container && runs_machines) {
     require_container_support();
     return;
   }
+  if (!runs_machines) return;
   require_program("bwrap");
   if (chosen_.backend == "qemu") require_program("qemu-system-x86_64");
 }

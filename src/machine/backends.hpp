@@ -44,8 +44,9 @@ IsolationReport choose_backend(BackendChoice choice, const KvmSupport& kvm);
 /// Every backend, since a machine keeps its own for as long as it has processes.
 class Backends {
  public:
-  Backends(BackendChoice choice, const KvmSupport& kvm, const image::ImageStore& images,
-           const image::ImageStore& cache);
+  /// A fleet's server runs no machine, and so needs no backend's programs.
+  Backends(BackendChoice choice, const KvmSupport& kvm, const image::ImageStore& images, const image::ImageStore& cache,
+           bool runs_machines = true);
 
   Backend& named(const std::string& name) const;
   const IsolationReport& chosen() const { return chosen_; }

@@ -2,9 +2,12 @@
 
 #include <map>
 
-#include "machine/machine.hpp"
+#include "machine/spec.hpp"
 
 namespace roost::machine {
+
+class Host;
+class Machine;
 
 using MachineMap = std::map<MachineId, std::shared_ptr<Machine>>;
 
@@ -19,20 +22,32 @@ BOOST_DESCRIBE_STRUCT(CapacityReport, (), (ram_limit, ram_in_use, disk_free, dis
 /// Whether the same call can work once the host has room again.
 bool is_lack_of_room(const Error& error);
 
-/// Shares out the host's RAM and disk.
+/// Shares out one host's RAM and disk. It looks only at the machines that are awake there, however many sleep.
 ///
 /// A VMM whose sparse files cannot grow dies, so the disk must always have room for what every machine that is awake
 /// may still write before it is paused: the rest of its RAM file and its cached writes. On top of that comes the
 /// reserve for the database.
 class Capacity {
  public:
-  Capacity(const MachineMap& machines, const Policy& policy, fs::path folder);
+  /// Work goes on only with this much to spare, or it would be paused again at once.
+  static constexpr Bytes disk_margin = mebibytes(64);
 
-  /// How long a start may wait for RAM.
-  Clock::time_point deadline() const { return Clock::now() + policy_.start_wait; }
+  Capacity(const Host& host, const Policy& policy) : host_(host), policy_(policy) {}
+
+  /// Call it when a machine may have come to take RAM here.
+  void track(const std::shared_ptr<Machine>& machine);
+
+  /// Those that do.
+  const MachineMap& awake() const;
 
   /// Returns once `machine` may wake, after putting idle ones to sleep if that is what it takes.
   Task<> admit(const Machine& machine, Clock::time_point deadline);
+
+  /// Whether admit() would not have to wait.
+  bool could_admit(const Machine& machine) const;
+
+  /// The share of its RAM that would be in use with that machine too.
+  double load_with(const Machine& machine) const;
 
   /// Throws unless a machine like this could ever run, and the disk has room for it now.
   void require_room(const Spec& spec) const;
@@ -45,17 +60,10 @@ class Capacity {
 
   /// What may be written without touching the reserve.
   Bytes spare_disk() const;
-  static bool is_ram_short();
+  bool is_ram_short() const;
 
   /// The idle machine that has been unused for longest, of those that take RAM.
   std::shared_ptr<Machine> idlest() const;
-
-  /// A file that we give up when the disk is short, so that the database has room even if another program took the
-  /// rest.
-  void keep_ballast(bool wanted);
-
-  /// For a server that is starting, and cannot so much as open its database without some room.
-  static void drop_ballast_if_full(const fs::path& folder);
 
   CapacityReport report() const;
 
@@ -64,11 +72,9 @@ class Capacity {
   Bytes disk_needed() const;
   void require_spare_disk(Bytes extra) const;
 
-  const MachineMap& machines_;
+  const Host& host_;
   const Policy& policy_;
-  fs::path folder_;
-  Bytes ram_limit_;
-  std::optional<bool> has_ballast_;
+  mutable MachineMap awake_;
 };
 
 }  // namespace roost::machine

@@ -2,7 +2,8 @@
 
 #include <set>
 
-#include "machine/record.hpp"
+#include "machine/archives.hpp"
+#include "machine/hosts.hpp"
 
 namespace roost::machine {
 
@@ -29,9 +30,12 @@ struct Checkpoint {
   image::Digest base;
   Outfit outfit;
   std::optional<Processes> processes;
+  std::string worker;            ///< As a machine's.
+  std::optional<DiskCopy> copy;  ///< In a fleet.
 };
 BOOST_DESCRIBE_STRUCT(Checkpoint, (),
-                      (id, owner, holder, name, created_at, size, machine, backend, spec, base, outfit, processes))
+                      (id, owner, holder, name, created_at, size, machine, backend, spec, base, outfit, processes,
+                       worker, copy))
 
 /// A fork's. Its files are moved into the machine that starts from it, and its RAM is never flushed.
 inline constexpr std::string_view for_one_start = "once";
@@ -39,15 +43,24 @@ inline constexpr std::string_view for_one_start = "once";
 /// The rows and the folders of checkpoints. One that is released stays for as long as a machine is to start from it.
 class Checkpoints {
  public:
-  Checkpoints(store::Database& database, fs::path folder) : database_(database), folder_(std::move(folder)) {}
+  Checkpoints(store::Database& database, const Hosts& hosts, Archives& archives)
+      : database_(database), hosts_(hosts), archives_(archives) {}
 
   /// Clears away what an earlier server left half done.
   Task<> open();
 
-  Files files_of(const CheckpointId& id) const { return {folder_ / id.str()}; }
+  /// Where its disk can be read on this host: in its own folder, or else in `scratch`.
+  Task<fs::path> disk_of(Checkpoint checkpoint, fs::path scratch) const;
 
-  /// `fill` writes the files. `check` is part of the transaction that records it. After a failure nothing is left.
-  Task<Checkpoint> add(Checkpoint checkpoint, std::function<Task<>(Checkpoint&, Files)> fill,
+  /// Sees that the host has its files. False if it could get only the disk.
+  Task<bool> bring(Checkpoint checkpoint, Host& host);
+
+  /// Lends `use` the id of a folder that is no checkpoint's, and sweeps it away afterwards.
+  Task<> borrow_folder(std::function<Task<>(CheckpointId)> use);
+
+  /// `fill` writes the files, on the checkpoint's worker. `check` is part of the transaction that records it. After a
+  /// failure nothing is left.
+  Task<Checkpoint> add(Checkpoint checkpoint, std::function<Task<>(Checkpoint&)> fill,
                        std::function<void(store::Transaction&, Checkpoint&)> check);
 
   /// Also one that is released.
@@ -70,10 +83,15 @@ class Checkpoints {
   Task<> sweep();
 
  private:
+  Task<> copy_out(Checkpoint& checkpoint);
+  Task<> sweep_hosts();
+
   store::Database& database_;
-  fs::path folder_;
+  const Hosts& hosts_;
+  Archives& archives_;
   std::set<std::string> in_the_making_;
   Mutex sweeping_;
+  Mutex bringing_;
 };
 
 }  // namespace roost::machine

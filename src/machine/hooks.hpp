@@ -33,6 +33,9 @@ struct Hooks {
   std::function<void(store::Transaction&, const Record&)> on_state;
   std::function<void(store::Transaction&, const Record&, wire::Limit)> on_limit;
 
+  /// When a machine goes on without its worker. It has what was written until that time, which may be all.
+  std::function<void(store::Transaction&, const Record&, Time as_of, bool is_whole)> on_recovery;
+
   /// Once a wake is followed by a command's first output.
   std::function<void(store::Transaction&, const Record&)> on_first_byte;
 
@@ -46,8 +49,11 @@ struct Hooks {
   std::function<wire::Provision()> provision;
   std::function<Environment(const Origin&)> environment;
 
-  /// Before a start: sees that `disk` is the machine's memory disk, or that there is none.
-  std::function<Task<>(Record, fs::path disk)> prepare_memory;
+  /// Before a start: whether the memory disk that it has, if any, stays. If not, it may make another in `fresh`.
+  std::function<Task<bool>(Record, bool has_one, fs::path fresh)> prepare_memory;
+
+  /// Whether the vault has all that is on the memory disk of a machine at rest.
+  std::function<Task<bool>(Record)> is_memory_saved;
 
   /// Of each disk that it makes.
   Bytes memory_disk_size;
@@ -68,6 +74,9 @@ struct Hooks {
   std::function<Task<>(std::shared_ptr<Machine>)> before_sleep;
   std::function<Task<>(std::shared_ptr<Machine>)> before_removal;
   std::function<Task<>(std::shared_ptr<Machine>)> before_restore;
+
+  /// Stops it, and takes its memory disk, once that is saved or kept.
+  std::function<Task<>(std::shared_ptr<Machine>, std::string reason)> before_archiving;
 
   /// Once the tenant is frozen or gone, and before the channel closes.
   std::function<Task<>(Record, Guest&)> at_rest;

@@ -1,35 +1,42 @@
 #pragma once
 
-#include "machine/capacity.hpp"
+#include "machine/machine.hpp"
 
 namespace roost::machine {
 
-/// Decides, a few times a second, which machines should pause, stop or go.
+/// Decides, a few times a second, which machines should pause, stop, be archived or go. Each time it looks at all that
+/// are awake, and at only so many of the others, in turn.
 class Housekeeper {
  public:
-  Housekeeper(MachineMap& machines, Capacity& capacity, const Policy& policy)
-      : machines_(machines), capacity_(capacity), policy_(policy) {}
+  /// `forget` takes a machine that is removed out of `machines`.
+  Housekeeper(const MachineMap& machines, const Hosts& hosts, const Policy& policy,
+              std::function<void(const Machine&)> forget)
+      : machines_(machines), hosts_(hosts), policy_(policy), forget_(std::move(forget)) {}
 
   /// Until it is cancelled.
   Task<> run();
 
  private:
-  /// A machine has one chore at a time.
-  struct Chores {
-    bool under_way = false;
-    Clock::time_point next;
-  };
-
   Task<> keep_looking();
-  void look_over();
-  std::optional<Task<>> chore_for(Machine& machine, bool disk_is_short, bool is_due);
+  void look_at(Host& host);
+  void look_at_next_sleepers();
+  std::optional<Task<>> chore_for_awake(Machine& machine, bool disk_is_short);
+  std::optional<Task<>> chore_for_sleeper(Machine& machine);
+  bool has_expired(const Machine& machine) const;
+  bool is_due(const Machine& machine) const;
+  void begin(const std::shared_ptr<Machine>& machine, std::optional<Task<>> chore);
   Task<> pause_if_idle(Machine& machine);
+  Task<> with_store(Task<> chore, MachineId machine);
   Task<> perform(std::shared_ptr<Machine> machine, Task<> chore);
 
-  MachineMap& machines_;
-  Capacity& capacity_;
+  const MachineMap& machines_;
+  const Hosts& hosts_;
   const Policy& policy_;
-  std::map<MachineId, Chores> chores_;
+  std::function<void(const Machine&)> forget_;
+  MachineId last_seen_;
+  std::set<MachineId> under_way_;  ///< A machine has one chore at a time.
+  std::map<MachineId, Clock::time_point> resting_until_;
+  int storing_ = 0;
   Scope tasks_;
 };
 

@@ -4,7 +4,6 @@
 #include "base/log.hpp"
 #include "image/initramfs.hpp"
 #include "machine/backend/supervisor.hpp"
-#include "machine/backend/vmm.hpp"
 #include "machine/command.hpp"
 #include "machine/disk.hpp"
 

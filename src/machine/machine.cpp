@@ -1,7 +1,6 @@
 #include "machine/machine.hpp"
 
 #include "base/log.hpp"
-#include "machine/capacity.hpp"
 #include "machine/trim.hpp"
 
 namespace roost::machine {
@@ -15,6 +14,7 @@ std::string explain(SleepCause cause) {
     case SleepCause::host_disk: return "the host's disk is nearly full";
     case SleepCause::quota: return "it was idle, and its owner's quota was needed for another";
     case SleepCause::budget: return "its owner's budget was reached";
+    case SleepCause::drain: return "its worker is being drained";
     case SleepCause::server_down: return "the server was shut down";
   }
   return {};
@@ -36,7 +36,6 @@ Task<> tell_first_byte(const Services& services, Record record) {
 Machine::Machine(Services& services, Record record)
     : services_(services),
       record_(std::move(record)),
-      files_{services.folder / record_.id.str()},
       recovered_(record_.epoch == 0),
       paused_on_request_(record_.state == State::paused && record_.reason == explain(SleepCause::request)),
       last_end_(record_.state == State::stopped ? record_.reason : "it was restarted") {}
@@ -44,9 +43,18 @@ Machine::Machine(Services& services, Record record)
 MachineInfo Machine::info() const {
   MachineInfo info{record_.spec,        backend().info(),   record_.id,         record_.state,      record_.reason,
                    record_.base.sha256, record_.created_at, record_.changed_at, record_.expires_at, record_.wake};
-  if (record_.state == State::running) info.isolation = record_.isolation.value_or(info.isolation);
+  if (record_.state == State::running || services_.hosts.is_fleet())
+    info.isolation = record_.isolation.value_or(info.isolation);
   info.processes = record_.spec.process_limit();
+  if (!record_.worker.empty()) info.worker = record_.worker;
+  if (const auto& copy = record_.copy) info.copy = {copy->time, record_.is_copied(), copy->size, copy->sent};
   return info;
+}
+
+Bytes Machine::stored_size() const {
+  auto size = size_of(Part::disk).value_or(record_.copy ? record_.copy->size : Bytes{});
+  for (const auto part : {Part::memory, Part::ram}) size += size_of(part).value_or(Bytes{});
+  return size;
 }
 
 Origin Machine::origin_in(const BootId& boot) const {
@@ -79,6 +87,13 @@ bool Machine::takes_ram() const {
   return may_write() || (record_.state == State::paused && !has_snapshots());
 }
 
+Task<Mutex::Guard> Machine::take_turn() {
+  ++claims_;
+  const std::shared_ptr<void> on_exit(nullptr, [this](void* /*nothing*/) { --claims_; });
+  if (copying_.is_locked()) changed_.notify();
+  co_return co_await transitions_.lock();
+}
+
 // Waking
 
 Task<Access> Machine::use(Patience patience) {
@@ -87,9 +102,9 @@ Task<Access> Machine::use(Patience patience) {
   std::optional<Checkpoint> source;
   if (needs_source() && record_.state != State::removed) source = co_await services_.hooks.find_source(record_);
 
-  const auto deadline = patience == Patience::some ? services_.capacity.deadline() : Clock::now();
+  const auto deadline = Clock::now() + (patience == Patience::some ? services_.policy.start_wait : 0s);
   const WakeTimer timer;
-  auto turn = co_await transitions_.lock();
+  auto turn = co_await take_turn();
   co_await uncancellable(notice_loss());
   if (source && needs_source()) co_await uncancellable(choose_source(*source));
   co_await wake(deadline, timer);
@@ -116,7 +131,9 @@ Task<Access> Machine::rejoin(BootId boot, Need need) {
   auto held = hold(need);
   const auto may_sleep = [&] { return need == Need::command && is_waiting_; };
   while (true) {
-    auto turn = co_await transitions_.lock();
+    while (copying_.is_locked() && record_.boot == boot && !guest_ && (paused_on_request_ || may_sleep()))
+      co_await race(changed_.wait(), sleep_for(500ms));
+    auto turn = co_await take_turn();
     co_await uncancellable(notice_loss());
     if (record_.boot != boot) fail(ErrorKind::gone, "the machine stopped: {}", last_end_);
     if (guest_) co_return Access{std::move(held), guest_, boot};
@@ -144,25 +161,49 @@ Task<> Machine::wake(Clock::time_point deadline, WakeTimer timer) {
   if (record_.state == State::removed) fail(ErrorKind::gone, "machine {} was removed: {}", record_.id, record_.reason);
   if (record_.state == State::running) co_return;
 
-  co_await await_room(deadline);
+  // Its processes are gone, and only the wake will tell whether its disk is too.
+  if (takes_ram() && host().is_lost())
+    co_await uncancellable(end(fmt::format("its worker {} was lost", record_.worker)));
+  waking_on_ = co_await await_room(deadline);
+  const std::shared_ptr<void> on_exit(nullptr, [this](void* /*nothing*/) {
+    waking_on_ = nullptr;
+    host().capacity().track(shared_from_this());
+  });
+  waking_on_->capacity().track(shared_from_this());
   timer.lap(&Wake::queue);
   services_.spares.make_way();
-  waking_ = true;
   const auto resume_or_start = [&]() -> Task<> {
+    if (co_await has_lost_its_disk()) co_await fall_back();
+    if (record_.state == State::archived) timer.wake.from = WakeSource::archived;
+    if (record_.state == State::archived || waking_on_ != &host()) co_await arrive();
     if (record_.state == State::paused) co_await resume(timer);
     if (record_.state == State::stopped) co_await start(timer);
   };
-  const std::shared_ptr<void> on_exit(nullptr, [this](void* /*nothing*/) { waking_ = false; });
   co_await uncancellable(resume_or_start());
 }
 
 /// The owner's room is checked last, with no wait after it, or two wakes could both take the last of it.
-Task<> Machine::await_room(Clock::time_point deadline) {
+Task<Host*> Machine::await_room(Clock::time_point deadline) {
   const auto& hooks = services_.hooks;
-  do {
+  while (true) {
     while (!hooks.may_wake(*this)) co_await hooks.make_way(*this);
-    co_await services_.capacity.admit(*this, deadline);
-  } while (!hooks.may_wake(*this));
+    if (auto* chosen = services_.hosts.place(*this)) {
+      co_await chosen->capacity().admit(*this, deadline);
+      if (hooks.may_wake(*this)) co_return chosen;
+    } else if (Clock::now() < deadline) {
+      co_await sleep_for(100ms);
+    } else if (host().standing() == Standing::silent) {
+      fail(ErrorKind::busy, "its worker {} does not answer, and may still have the machine", record_.worker);
+    } else {
+      fail(ErrorKind::busy, "no worker is ready for it; `roost worker ls` lists them");
+    }
+  }
+}
+
+Task<std::shared_ptr<Guest>> Machine::take_over(Woken woken, const Record& next, WakeTimer& timer) {
+  if (!woken.guest) woken.guest = co_await reach(host(), next, sync_patience);
+  timer.add(woken.phases);
+  co_return woken.guest;
 }
 
 /// Leaves the machine running, or else stopped: the disk is whole without the snapshot.
@@ -171,9 +212,8 @@ Task<> Machine::resume(WakeTimer& timer) {
   auto flaw = co_await snapshot_flaw();
   try {
     if (!flaw) {
-      if (has_snapshots()) co_await offload([&] { break_seal(files_); });
-      crash_point("wake.unsealed");
-      const auto guest = co_await services_.launcher.resume(backend(), files_, record_, timer);
+      timer.lap(&Wake::disks);
+      const auto guest = co_await take_over(co_await host().call(order::Resume{{record_}}), record_, timer);
       auto next = record_;
       next.wake = timer.wake;
       co_await run_with(guest, next);
@@ -186,20 +226,22 @@ Task<> Machine::resume(WakeTimer& timer) {
 }
 
 /// It is recorded before anything runs, so that a later server knows what to look for.
-Task<> Machine::choose_backend() {
+Task<Platform> Machine::choose_platform() {
+  auto platform = co_await host().call(order::ChoosePlatform{{record_}});
+  if (platform.backend == record_.backend) co_return platform;
   auto next = record_;
-  next.backend = services_.backends.for_start(record_.backend, record_.source.has_value());
-  if (next.backend == record_.backend) co_return;
+  next.backend = platform.backend;
   co_await save(next, false);
   record_ = std::move(next);
+  co_return platform;
 }
 
 Task<> Machine::start(WakeTimer& timer) {
-  co_await choose_backend();
+  const auto platform = co_await choose_platform();
   auto next = record_;
   next.boot = BootId::generate();
-  next.platform = co_await backend().fingerprint();
-  next.isolation = backend().info().isolation;
+  next.platform = platform.fingerprint;
+  next.isolation = platform.isolation;
   next.reason = "it was started";
   next.ancestors.clear();
   next.volumes.clear();
@@ -208,9 +250,11 @@ Task<> Machine::start(WakeTimer& timer) {
   }
   std::optional<Error> failure;
   try {
-    timer.wake.from = next.source           ? WakeSource::checkpoint
-                      : next.generation > 0 ? WakeSource::stopped
-                                            : WakeSource::blank;
+    if (timer.wake.from != WakeSource::archived || next.source)
+      timer.wake.from = next.source           ? WakeSource::checkpoint
+                        : next.generation > 0 ? WakeSource::stopped
+                                              : WakeSource::blank;
+    co_await host().provide(next.drives());
     services_.spares.expect_more_like(next);
     const auto spare = next.generation == 0 ? co_await services_.spares.take(next) : nullptr;
     std::shared_ptr<Guest> guest;
@@ -230,17 +274,35 @@ Task<> Machine::start(WakeTimer& timer) {
   } catch (const Error& error) {
     failure = error;
   }
-  co_await backend().destroy(files_);
-  co_await offload([&] { discard_snapshot(files_); });
+  co_await host().call_unless_lost(order::End{{record_}, false});
+  if (host().is_lost()) fail(ErrorKind::busy, "its worker {} was lost as it started", record_.worker);
   fail(failure->kind() == ErrorKind::no_space ? ErrorKind::no_space : ErrorKind::unavailable,
        "machine {} could not start: {}", record_.id, failure->what());
 }
 
+Task<> Machine::prepare_memory(const Record& next) {
+  const auto& local = services_.hosts.local();
+  const auto id = record_.id.str();
+  if (host().is_local()) {
+    const auto disk = local.crew()->path_of(id, Part::memory);
+    co_await services_.hooks.prepare_memory(next, fs::exists(disk), disk);
+    co_return;
+  }
+  const bool has_one = (co_await host().call(order::Measure{{id}})).size_of(Part::memory).has_value();
+  const auto scratch = local.scratch();
+  const auto fresh = scratch.path() / "memory";
+  if (co_await services_.hooks.prepare_memory(next, has_one, fresh)) co_return;
+  if (has_one) co_await host().call(order::RemoveParts{{id}, {Part::memory}});
+  if (fs::exists(fresh)) co_await host().deliver(id, Part::memory, fresh);
+}
+
 Task<std::shared_ptr<Guest>> Machine::start_from_disk(Record& next, std::shared_ptr<Guest> spare, WakeTimer& timer) {
-  co_await services_.hooks.prepare_memory(next, files_.memory());
-  if (!spare) co_return co_await services_.launcher.start(backend(), files_, next, services_.hooks.provision(), timer);
+  co_await prepare_memory(next);
+  timer.lap(&Wake::disks);
+  if (!spare)
+    co_return co_await take_over(co_await host().call(order::Start{{next}, services_.hooks.provision()}), next, timer);
   timer.wake.from = WakeSource::spare;
-  co_await Launcher::claim(*spare, files_, next, timer);
+  co_await Launcher::claim(*spare, services_.hosts.local().crew()->files_of(next.id.str()), next, timer);
   co_return spare;
 }
 
@@ -268,39 +330,26 @@ Task<> Machine::run_with(std::shared_ptr<Guest> guest, Record next) {
   services_.hooks.on_start(shared_from_this());
 }
 
-SealTerms Machine::seal_terms(std::string platform) const {
-  SealTerms terms{record_.generation, std::move(platform), record_.volumes};
-  terms.drives.push_back(record_.base);
-  return terms;
-}
-
-Task<std::optional<std::string>> Machine::snapshot_flaw() {
-  if (!has_snapshots()) co_return backend().is_alive(files_) ? std::nullopt : std::optional("the container is gone");
-  const bool fits = co_await backend().can_restore(record_.platform);
-  const auto terms = seal_terms(fits ? record_.platform : "");
-  const auto flaw = co_await offload([&] { return check_seal(files_, terms); });
-  co_return flaw ? std::optional("the snapshot is unusable: " + *flaw) : std::nullopt;
-}
-
 // Sleeping
 
 Task<> Machine::sleep(SleepCause cause) {
   const bool yields_ram = cause == SleepCause::host_ram || cause == SleepCause::quota;
   // For the other causes, someone waits for the room, or pays for the time.
-  if (cause == SleepCause::request || cause == SleepCause::idle || cause == SleepCause::server_down) {
+  if (cause == SleepCause::request || cause == SleepCause::idle || cause == SleepCause::server_down ||
+      cause == SleepCause::drain) {
     const auto used = last_used_;
     co_await services_.hooks.before_sleep(shared_from_this());
     if (const auto running = link(); running && backend().runs_in_ram_file() && cause != SleepCause::server_down) {
-      co_await trim_ram(running->guest, files_, cause == SleepCause::idle);
+      co_await trim_ram(running->guest, host(), record_.id, cause == SleepCause::idle);
     }
     if (cause == SleepCause::idle && last_used_ != used) co_return;
   }
-  const auto turn = co_await transitions_.lock();
+  const auto turn = co_await take_turn();
   co_await uncancellable(notice_loss());
   if (is_held() && (cause == SleepCause::idle || yields_ram)) co_return;
   if (cause == SleepCause::request) paused_on_request_ = true;
 
-  const bool must_free_ram = yields_ram || cause == SleepCause::server_down;
+  const bool must_free_ram = yields_ram || cause == SleepCause::server_down || cause == SleepCause::drain;
   if (must_free_ram && !has_snapshots()) {
     co_await uncancellable(shut_down(explain(cause)));
   } else if (record_.state == State::running) {
@@ -324,10 +373,9 @@ Task<> Machine::pause(std::string reason) {
     crash_point("pause.quiesced");
     co_await services_.hooks.at_rest(record_, *guest_);
     if (has_snapshots()) {
-      const auto terms = seal_terms(record_.platform);
-      co_await backend().save(files_);
+      co_await host().call(order::Save{{record_}});
       crash_point("pause.saved");
-      co_await offload([&] { write_seal(files_, terms); });
+      co_await host().call(order::Seal{{record_}});
       crash_point("pause.sealed");
     }
     co_await disconnect();
@@ -341,26 +389,35 @@ Task<> Machine::pause(std::string reason) {
 
 Task<> Machine::stop(std::string reason) {
   co_await services_.hooks.before_sleep(shared_from_this());
-  const auto turn = co_await transitions_.lock();
+  const auto turn = co_await take_turn();
   co_await uncancellable(notice_loss());
   co_await uncancellable(shut_down(std::move(reason)));
 }
 
 Task<> Machine::give_up_memory(std::string reason, std::function<Task<>(fs::path disk)> dispose) {
-  const auto turn = co_await transitions_.lock();
+  const auto turn = co_await take_turn();
   co_await uncancellable(notice_loss());
   co_await uncancellable(shut_down(std::move(reason)));
-  co_await uncancellable(dispose(files_.memory()));
+  const auto id = record_.id.str();
+  const auto& local = services_.hosts.local();
+  if (host().is_local()) co_return co_await uncancellable(dispose(local.crew()->path_of(id, Part::memory)));
+  const auto take = [&]() -> Task<> {
+    const auto scratch = local.scratch();
+    if (!host().is_lost()) co_await host().fetch(id, Part::memory, scratch.path() / "memory", Host::Original::kept);
+    co_await dispose(scratch.path() / "memory");
+    co_await host().call_unless_lost(order::RemoveParts{{id}, {Part::memory}});
+  };
+  co_await uncancellable(take());
 }
 
 Task<> Machine::stop_if_paused(std::string reason) {
-  const auto turn = co_await transitions_.lock();
+  const auto turn = co_await take_turn();
   if (record_.state == State::paused && !is_held()) co_await uncancellable(end(std::move(reason)));
 }
 
 /// A paused machine is not woken for this: its disk was made whole when it paused.
 Task<> Machine::shut_down(std::string reason) {
-  if (record_.state == State::stopped || record_.state == State::removed) co_return;
+  if (record_.state != State::running && record_.state != State::paused) co_return;
   try {
     if (guest_) co_await within(sync_patience, "shutting down", guest_->call(wire::Shutdown{}));
     if (guest_) co_await services_.hooks.at_rest(record_, *guest_);
@@ -373,13 +430,7 @@ Task<> Machine::shut_down(std::string reason) {
 /// Whatever state it is in, only the disk remains.
 Task<> Machine::end(std::string reason) {
   co_await disconnect();
-  co_await backend().destroy(files_);
-  co_await offload([&] {
-    discard_snapshot(files_);
-    for (const auto& disk : {files_.disk(), files_.memory()}) {
-      if (fs::exists(disk)) sync_path(disk);
-    }
-  });
+  co_await host().call_unless_lost(order::End{{record_}});
   record_.boot.reset();
   last_end_ = reason;
   co_await record_rest(State::stopped, std::move(reason));
@@ -387,7 +438,7 @@ Task<> Machine::end(std::string reason) {
 
 Task<> Machine::remove(std::string reason) {
   if (record_.state != State::removed) co_await services_.hooks.before_removal(shared_from_this());
-  const auto turn = co_await transitions_.lock();
+  const auto turn = co_await take_turn();
   if (record_.state != State::removed) co_await uncancellable(erase(std::move(reason)));
 }
 
@@ -398,10 +449,11 @@ Task<> Machine::erase(std::string reason) {
   if (record_.state != State::removed) co_await record_rest(State::removed, std::move(reason));
   crash_point("remove.recorded");
   co_await disconnect();
-  co_await backend().destroy(files_);
-  co_await offload([&] { remove_tree(files_.folder); });
+  co_await host().call_unless_lost(order::Erase{{record_.id.str()}, record_.backend});
+  co_await copying_.lock();
   co_await services_.database.write([&](store::Transaction& sql) {
     delete_record(sql, record_);
+    Archives::release(sql, record_.id.str());
     Checkpoints::release_all(sql, record_.id.str());
     const auto source = record_.source ? Checkpoints::find(sql, *record_.source) : std::nullopt;
     if (source && source->holder == for_one_start) Checkpoints::release(sql, source->id);
@@ -429,6 +481,7 @@ Task<> Machine::record_rest(State state, std::string reason) {
   }
   record_ = std::move(next);
   changed_.notify();
+  if (needs_copy()) services_.background.spawn(copy_soon(shared_from_this()));
 }
 
 Task<> Machine::save(Record record, bool announce) {

@@ -4,30 +4,34 @@
 
 #include "image/volumes.hpp"
 #include "machine/hooks.hpp"
-#include "machine/launcher.hpp"
 #include "machine/metrics.hpp"
-#include "machine/seal.hpp"
 #include "machine/spares.hpp"
 
 namespace roost::machine {
 
-class Capacity;
-class Machine;
-
 /// What all machines share.
 struct Services {
-  fs::path folder;
   store::Database& database;
   image::Volumes& volumes;
   Checkpoints& checkpoints;
+  Archives& archives;
   const Backends& backends;
-  const Launcher& launcher;
+  const Hosts& hosts;
   Spares& spares;
   WakeMetrics& metrics;
-  Capacity& capacity;
+  const Policy& policy;
   const Hooks& hooks;
   Scope& background;
 };
+
+/// Of its disk, in the object store.
+struct CopyInfo {
+  Time time;
+  bool is_current = false;
+  Bytes size;
+  Bytes sent;  ///< What the store lacked of it.
+};
+BOOST_DESCRIBE_STRUCT(CopyInfo, (), (time, is_current, size, sent))
 
 struct MachineInfo : Spec, BackendInfo {
   MachineId id;
@@ -38,9 +42,11 @@ struct MachineInfo : Spec, BackendInfo {
   Time changed_at;
   std::optional<Time> expires_at;
   std::optional<Wake> wake;  ///< Its last, if that was under this server.
+  std::optional<std::string> worker;
+  std::optional<CopyInfo> copy;
 };
 BOOST_DESCRIBE_STRUCT(MachineInfo, (Spec, BackendInfo),
-                      (id, state, reason, image_digest, created_at, changed_at, expires_at, wake))
+                      (id, state, reason, image_digest, created_at, changed_at, expires_at, wake, worker, copy))
 
 /// While one exists, its machine is not idle.
 using Hold = std::shared_ptr<const void>;
@@ -55,7 +61,7 @@ struct Access {
   BootId boot;
 };
 
-enum class SleepCause { request, idle, host_ram, host_disk, server_down, quota, budget };
+enum class SleepCause { request, idle, host_ram, host_disk, server_down, quota, budget, drain };
 
 /// Whether a wake waits a while for the host to have RAM.
 enum class Patience { none, some };
@@ -66,7 +72,19 @@ class Machine : public std::enable_shared_from_this<Machine> {
   Machine(Services& services, Record record);
 
   const Record& record() const { return record_; }
-  const Files& files() const { return files_; }
+  Host& host() const { return services_.hosts.named(record_.worker); }
+
+  /// The room that it takes on its host, if it is there.
+  std::optional<Bytes> size_of(Part part) const { return host().size_of(record_.id.str(), part); }
+
+  /// Of its files, or else of its disk in the object store.
+  Bytes stored_size() const;
+
+  /// What a silent worker has is not known.
+  bool may_have_memory() const {
+    return size_of(Part::memory) ||
+           (host().standing() >= Standing::silent && record_.spec.memory != MemoryAccess::none);
+  }
   MachineInfo info() const;
   Hold hold(Need need = Need::request);
 
@@ -101,6 +119,22 @@ class Machine : public std::enable_shared_from_this<Machine> {
   Task<> stop_if_paused(std::string reason);
   Task<> remove(std::string reason);
 
+  /// Stops it, moves its disk to the object store, and frees its folder.
+  Task<> archive(std::string reason);
+  Task<> archive_if_stopped(std::string reason);
+
+  /// In a fleet: whether it is at rest with a disk that the object store lacks.
+  bool needs_copy() const;
+
+  /// Sends that there, unless something else needs the machine first. It throws no Error.
+  Task<> keep_copy();
+
+  /// One try to get it off a worker that has been draining for that long.
+  Task<> evacuate(Duration waited, Duration drain_time);
+
+  /// Removes what it has left on a host where it no longer is.
+  Task<> clear_off(Host& former);
+
   /// A copy of it as it is, with its processes if the backend can keep them. It goes on afterwards.
   Task<Checkpoint> checkpoint(std::string holder, std::string name);
 
@@ -123,7 +157,10 @@ class Machine : public std::enable_shared_from_this<Machine> {
   Task<> abandon();
 
   bool takes_ram() const;
-  bool may_write() const { return waking_ || record_.state == State::running; }
+  bool occupies(const Host& one) const {
+    return waking_on_ != nullptr ? waking_on_ == &one : takes_ram() && record_.worker == one.name();
+  }
+  bool may_write() const { return waking_on_ != nullptr || record_.state == State::running; }
   bool is_idle() const { return !is_held() && !busy_ && !transitions_.is_locked(); }
 
   /// Whether it sleeps because of its owner's budget. Its lifetime stands still meanwhile.
@@ -146,28 +183,38 @@ class Machine : public std::enable_shared_from_this<Machine> {
   bool is_held() const { return holds_ > 0 || (commands_ > 0 && !is_waiting_); }
   Backend& backend() const { return services_.backends.named(record_.backend); }
   bool has_snapshots() const { return backend().info().capabilities.frees_ram_when_paused; }
-  SealTerms seal_terms(std::string platform) const;
-  Task<std::optional<std::string>> snapshot_flaw();
+  Task<std::optional<std::string>> snapshot_flaw() { return host().call(order::FindFlaw{{record_}}); }
+
+  /// A copy to the object store that is under way gives way.
+  Task<Mutex::Guard> take_turn();
 
   // Each of these needs the turn.
   Task<> wake(Clock::time_point deadline, WakeTimer timer);
-  Task<> await_room(Clock::time_point deadline);
+  Task<Host*> await_room(Clock::time_point deadline);
   Task<> resume(WakeTimer& timer);
   Task<> start(WakeTimer& timer);
-  Task<> choose_backend();
+  Task<Platform> choose_platform();
+  Task<> prepare_memory(const Record& next);
+  Task<std::shared_ptr<Guest>> take_over(Woken woken, const Record& next, WakeTimer& timer);
   Task<std::shared_ptr<Guest>> start_from_disk(Record& next, std::shared_ptr<Guest> spare, WakeTimer& timer);
   Task<> run_with(std::shared_ptr<Guest> guest, Record next);
-  Task<> copy_into(Checkpoint& checkpoint, Files target);
-  Task<> copy_running(Files target, Task<> copy_files);
+  Task<> copy_into(Checkpoint& checkpoint);
+  Task<> copy_parts(CheckpointId target, std::vector<Part> parts);
   Task<> choose_source(const Checkpoint& checkpoint);
   Task<std::shared_ptr<Guest>> start_from_source(Record& next, WakeTimer& timer);
-  Task<> lay_out(Files source, bool moves, bool with_processes);
+  Task<bool> has_lost_its_disk();
+  Task<> fall_back();
+  Task<> arrive();
+  Task<> move_to(Host& target);
+  Task<> clear_folder(Host& host) const;
+  Task<> copy_out();
+  Task<> put_away(std::string reason);
   Task<> pause(std::string reason);
   Task<> shut_down(std::string reason);
   Task<> end(std::string reason);
   Task<> notice_loss();
   Task<> erase(std::string reason);
-  Task<> reconcile();
+  Task<> reconcile(std::string_view loss);
   Task<> disconnect();
   Task<> record_rest(State state, std::string reason);
   Task<> save(Record record, bool announce);
@@ -175,17 +222,21 @@ class Machine : public std::enable_shared_from_this<Machine> {
   static Task<> watch(std::shared_ptr<Machine> self, std::shared_ptr<Guest> guest, BootId boot);
   static Task<> start_up(std::shared_ptr<Machine> self, Access access);
   Task<> relay_limits(Guest& guest);
+  static Task<> trim_copy(std::shared_ptr<Machine> self);
+  static Task<> copy_soon(std::shared_ptr<Machine> self);
 
   Services& services_;
   Record record_;
-  Files files_;
   std::shared_ptr<Guest> guest_;
   Mutex transitions_;
+  Mutex copying_;
   Condition changed_;
 
   bool recovered_ = false;
   bool abandoned_ = false;
-  bool waking_ = false;
+  Host* waking_on_ = nullptr;
+  int claims_ = 0;  ///< How many wait in take_turn().
+  bool is_copy_failing_ = false;
   bool paused_on_request_ = false;
   int starting_up_ = 0;
   std::optional<std::string> startup_failure_;

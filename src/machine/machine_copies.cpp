@@ -1,7 +1,6 @@
 // How a machine is copied into a checkpoint, and started from one.
 
 #include "base/log.hpp"
-#include "machine/capacity.hpp"
 #include "machine/machine.hpp"
 
 namespace roost::machine {
@@ -9,20 +8,17 @@ namespace {
 
 constexpr std::size_t most_ancestors = 100;
 
-void require_room(const Capacity& capacity, const std::vector<fs::path>& files, Bytes size = {}) {
-  for (const auto& file : files) size += allocated_size(file);
-  if (const auto spare = capacity.spare_disk(); size > spare) {
+void require_room(const Host& host, const std::string& folder, const std::vector<Part>& parts, Bytes size = {}) {
+  for (const auto part : parts) size += host.size_of(folder, part).value_or(Bytes{});
+  if (const auto spare = host.capacity().spare_disk(); size > spare && !host.is_lost()) {
     fail(ErrorKind::no_space,
          "the host's disk has {} to spare, and the copy needs {}; remove a machine or a checkpoint",
          to_string(std::max(spare, Bytes{})), to_string(size));
   }
 }
 
-std::vector<fs::path> files_to_copy(const Files& files, bool with_processes) {
-  if (!with_processes) return {files.disk()};
-  std::vector all{files.disk(), files.ram()};
-  if (fs::exists(files.memory())) all.push_back(files.memory());
-  return all;
+std::vector<Part> parts_of_copy(bool with_processes) {
+  return with_processes ? std::vector{Part::disk, Part::ram, Part::memory, Part::state} : std::vector{Part::disk};
 }
 
 /// Why a machine cannot take up a checkpoint's processes, if it cannot.
@@ -37,15 +33,18 @@ std::optional<std::string> misfit(const Checkpoint& checkpoint, bool fits_backen
 
 Task<Checkpoint> Machine::checkpoint(std::string holder, std::string name) {
   co_await services_.hooks.before_storing(record_.owner);
-  if (record_.generation == 0 || record_.source) co_await use();
+  if (!record_.has_own_disk() || record_.state == State::archived || host().is_lost()) co_await use();
   while (starting_up_ > 0 && backend().info().capabilities.checkpoint_resets_connections) co_await changed_.wait();
   co_await services_.hooks.before_sleep(shared_from_this());
-  const auto turn = co_await transitions_.lock();
+  const auto turn = co_await take_turn();
   co_await uncancellable(notice_loss());
   if (record_.state == State::removed) fail(ErrorKind::gone, "machine {} was removed: {}", record_.id, record_.reason);
 
   Checkpoint made{{},           record_.owner, std::move(holder), std::move(name), {}, {}, record_.id, record_.backend,
                   record_.spec, record_.base,  record_.outfit};
+  if (record_.state == State::archived)
+    fail(ErrorKind::conflict, "machine {} was just archived; try again", record_.id);
+  made.worker = record_.worker;
   const auto check = [&](store::Transaction& sql, Checkpoint& one) {
     if (services_.hooks.is_memory_stale(sql, one.machine)) one.processes.reset();
   };
@@ -56,53 +55,70 @@ Task<Checkpoint> Machine::checkpoint(std::string holder, std::string name) {
   co_return made;
 }
 
-Task<> Machine::copy_into(Checkpoint& checkpoint, Files target) {
+Task<> Machine::copy_into(Checkpoint& checkpoint) {
+  co_await host().call(order::Measure{{record_.id.str()}});
   const bool is_running = record_.state == State::running;
   bool with_processes = has_snapshots() && record_.boot;
   if (with_processes && !is_running) with_processes = !co_await snapshot_flaw();
   if (with_processes) {
-    Processes processes{record_.ancestors, record_.platform, record_.volumes, fs::exists(files_.memory())};
+    Processes processes{record_.ancestors, record_.platform, record_.volumes, size_of(Part::memory).has_value()};
     if (processes.boots.size() >= most_ancestors) processes.boots.erase(processes.boots.begin());
     processes.boots.push_back({record_.id, record_.boot.value()});
     checkpoint.processes = std::move(processes);
   }
 
-  auto files = files_to_copy(files_, with_processes);
-  if (with_processes && !is_running) files.push_back(files_.device_state());
+  auto parts = parts_of_copy(with_processes);
+  if (is_running) std::erase(parts, Part::state);
   const bool ram_may_grow = with_processes && is_running && !backend().runs_in_ram_file();
-  require_room(services_.capacity, files, ram_may_grow ? record_.spec.ram - allocated_size(files_.ram()) : Bytes{});
-  auto copy_files = offload([&] {
-    for (const auto& file : files) copy_sparse(file, target.folder / file.filename());
-  });
-  co_await (is_running ? copy_running(target, std::move(copy_files)) : std::move(copy_files));
+  require_room(host(), record_.id.str(), parts,
+               ram_may_grow ? record_.spec.ram - size_of(Part::ram).value_or(Bytes{}) : Bytes{});
+  co_await copy_parts(checkpoint.id, parts);
 }
 
 Task<Record> Machine::copy_disks(Files target) {
   while (starting_up_ > 0 && backend().info().capabilities.checkpoint_resets_connections) co_await changed_.wait();
   co_await services_.hooks.before_sleep(shared_from_this());
-  const auto turn = co_await transitions_.lock();
+  const auto turn = co_await take_turn();
   co_await uncancellable(notice_loss());
   if (record_.state == State::removed) fail(ErrorKind::gone, "machine {} was removed: {}", record_.id, record_.reason);
 
   auto record = record_;
-  std::vector files{files_.disk(), files_.memory()};
-  if (const auto source = std::exchange(record.source, std::nullopt)) {
-    // A fork's first start moves the disk, and may have been cut short.
-    if (const auto disk = services_.checkpoints.files_of(*source).disk(); fs::exists(disk)) files = {disk};
+  if (const auto id = std::exchange(record.source, std::nullopt)) {
     record.generation = std::max<std::int64_t>(record.generation, 1);
+    const auto source = co_await services_.checkpoints.find(*id);
+    const auto disk = source ? co_await services_.checkpoints.disk_of(*source, target.folder) : fs::path();
+    // A fork's first start moves the disk, and may have been cut short.
+    if (fs::exists(disk)) {
+      if (disk != target.disk()) co_await offload([&] { copy_sparse(disk, target.disk()); });
+      co_return record;
+    }
   }
-  std::erase_if(files, [&](const fs::path& file) { return record.generation == 0 || !fs::exists(file); });
-  require_room(services_.capacity, files);
-  auto copy_files = offload([&] {
-    for (const auto& file : files) copy_sparse(file, target.folder / file.filename());
-  });
-  co_await uncancellable(record_.state == State::running ? copy_running(target, std::move(copy_files))
-                                                         : std::move(copy_files));
+  if (record_.state == State::archived || host().is_lost()) {
+    if (record.copy) co_await services_.archives.extract(*record.copy, target.disk());
+    if (!record.copy) record.generation = 0;
+    co_return record;
+  }
+  if (record.generation == 0) co_return record;
+
+  const std::vector parts{Part::disk, Part::memory};
+  require_room(host(), record_.id.str(), parts);
+  const auto copy = [&](CheckpointId folder) -> Task<> {
+    co_await copy_parts(folder, parts);
+    for (const auto part : parts)
+      co_await host().fetch(folder.str(), part, target.folder / to_string(part), Host::Original::spent);
+  };
+  co_await uncancellable(services_.checkpoints.borrow_folder(copy));
   co_return record;
 }
 
 /// The machine keeps its channel, and so its connections, if the backend can.
-Task<> Machine::copy_running(Files target, Task<> copy_files) {
+Task<> Machine::copy_parts(CheckpointId target, std::vector<Part> parts) {
+  const bool is_running = record_.state == State::running;
+  const order::CopyParts order{{record_}, std::move(target), std::move(parts), is_running && has_snapshots()};
+  if (!is_running) {
+    co_await host().call(order);
+    co_return;
+  }
   const auto guest = guest_;
   const auto copy = [&]() -> Task<> {
     // A halted VMM would never answer the next server.
@@ -111,15 +127,14 @@ Task<> Machine::copy_running(Files target, Task<> copy_files) {
     if (marked.pausing) co_await save(marked, false);
     co_await within(sync_patience, "writing its disk", guest->call(wire::Quiesce{}));
     crash_point("checkpoint.quiesced");
-    co_await (has_snapshots() ? backend().hold_still(files_, target.device_state(), std::move(copy_files))
-                              : std::move(copy_files));
+    co_await host().call(order);
   };
   const auto go_on = [&]() -> Task<> {
     std::string failure;
     try {
       if (backend().info().capabilities.checkpoint_resets_connections) {
         co_await disconnect();
-        co_await run_with(co_await reach(backend(), files_, record_.boot.value(), sync_patience), record_);
+        co_await run_with(co_await reach(host(), record_, sync_patience), record_);
       } else {
         co_await within(sync_patience, "thawing it", guest->resume());
       }
@@ -143,12 +158,13 @@ Task<> Machine::restore(CheckpointId checkpoint) {
   };
   co_await find();
   co_await services_.hooks.before_restore(shared_from_this());
-  auto turn = co_await transitions_.lock();
+  auto turn = co_await take_turn();
   co_await uncancellable(notice_loss());
   const auto source = co_await find();
-  require_room(services_.capacity, files_to_copy(services_.checkpoints.files_of(checkpoint), true));
+  require_room(host(), checkpoint.str(), parts_of_copy(true));
   const auto prepare = [&]() -> Task<> {
-    if (record_.state != State::stopped) co_await end(fmt::format("it is being restored to {}", checkpoint));
+    if (record_.state != State::stopped && record_.state != State::archived)
+      co_await end(fmt::format("it is being restored to {}", checkpoint));
     co_await choose_source(source);
   };
   co_await uncancellable(prepare());
@@ -176,7 +192,7 @@ Task<std::shared_ptr<Guest>> Machine::start_from_source(Record& next, WakeTimer&
   const auto checkpoint = co_await services_.checkpoints.find(next.source.value());
   if (!checkpoint) fail(ErrorKind::gone, "the checkpoint that it was to start from is gone");
   const bool moves = checkpoint->holder == for_one_start;
-  const auto source = services_.checkpoints.files_of(checkpoint->id);
+  const bool is_whole = co_await services_.checkpoints.bring(*checkpoint, host());
   if (moves) {
     co_await services_.database.write([&](store::Transaction& sql) { Checkpoints::release(sql, checkpoint->id); });
     next.reason = fmt::format("it was forked from {}", checkpoint->machine);
@@ -186,11 +202,15 @@ Task<std::shared_ptr<Guest>> Machine::start_from_source(Record& next, WakeTimer&
 
   const auto& processes = checkpoint->processes;
   std::optional<std::string> flaw;
-  if (processes) flaw = misfit(*checkpoint, co_await backend().can_restore(processes->platform), next);
-  co_await lay_out(source, moves, processes && !flaw);
+  if (processes)
+    flaw = misfit(*checkpoint, co_await host().call(order::CheckPlatform{{next}, processes->platform}), next);
+  if (processes && !is_whole) flaw = "their worker was lost";
+  const auto parts = parts_of_copy(processes && !flaw);
+  if (!moves) require_room(host(), checkpoint->id.str(), parts);
+  co_await host().call(order::LayOut{{next}, checkpoint->id, parts, moves});
   if (!processes) co_return nullptr;
   if (!flaw && processes->has_memory && !co_await services_.hooks.adopt_memory(next, *checkpoint)) {
-    co_await offload([&] { remove_durably(files_.memory()); });
+    co_await host().call(order::RemoveParts{{next.id.str()}, {Part::memory}});
     flaw = "something was erased from its memory";
   }
   try {
@@ -199,9 +219,14 @@ Task<std::shared_ptr<Guest>> Machine::start_from_source(Record& next, WakeTimer&
       revived.ancestors = processes->boots;
       revived.platform = processes->platform;
       std::ranges::copy(processes->volumes, revived.volumes.begin());
-      if (!processes->has_memory) co_await services_.hooks.prepare_memory(revived, files_.memory());
-      auto guest = co_await services_.launcher.revive(backend(), files_, revived, moves ? files_ : source,
-                                                      processes->boots.back().boot, services_.hooks.provision(), timer);
+      if (!processes->has_memory) co_await prepare_memory(revived);
+      co_await host().provide(revived.drives());
+      timer.lap(&Wake::disks);
+      const order::Revive revive{{revived},
+                                 moves ? next.id.str() : checkpoint->id.str(),
+                                 processes->boots.back().boot,
+                                 services_.hooks.provision()};
+      auto guest = co_await take_over(co_await host().call(revive), revived, timer);
       next = std::move(revived);
       co_return guest;
     }
@@ -211,32 +236,9 @@ Task<std::shared_ptr<Guest>> Machine::start_from_source(Record& next, WakeTimer&
   } catch (const fs::filesystem_error& error) {
     flaw = error.what();
   }
-  co_await backend().destroy(files_);
+  co_await host().call(order::Destroy{{next}});
   next.reason += ", without the processes, because " + *flaw;
   co_return nullptr;
-}
-
-/// It can be repeated, after a crash too: a file that was moved already stays where it is.
-Task<> Machine::lay_out(Files source, bool moves, bool with_processes) {
-  auto files = files_to_copy(source, with_processes);
-  if (!moves) require_room(services_.capacity, files);
-  if (with_processes) files.push_back(source.device_state());
-  co_await offload([&] {
-    make_private_folders(files_.folder);
-    for (const auto& file : files) {
-      const auto target = files_.folder / file.filename();
-      const bool is_disk = file == source.disk() || file == source.memory();
-      if (moves && fs::exists(file)) {
-        check(::rename(file.c_str(), target.c_str()), "move {}", file.string());
-      } else if (!moves && is_disk) {
-        const auto draft = fs::path(target).concat(".new");
-        copy_sparse(file, draft);
-        sync_path(draft);
-        check(::rename(draft.c_str(), target.c_str()), "replace {}", target.string());
-      }
-    }
-    sync_path(files_.folder);
-  });
 }
 
 }  // namespace roost::machine

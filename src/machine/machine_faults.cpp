@@ -1,14 +1,13 @@
 // How a machine is watched, and how its record is put right after a fault.
 
 #include "base/log.hpp"
-#include "machine/backend/supervisor.hpp"
 #include "machine/machine.hpp"
 #include "machine/startup.hpp"
 
 namespace roost::machine {
 
 Task<> Machine::recover() {
-  const auto turn = co_await transitions_.lock();
+  const auto turn = co_await take_turn();
   try {
     if (!abandoned_) co_await uncancellable(notice_loss());
   } catch (const Error& error) {
@@ -19,40 +18,55 @@ Task<> Machine::recover() {
 /// Brings the record in line with what really runs, before anything is decided from it.
 Task<> Machine::notice_loss() {
   if (abandoned_) fail(ErrorKind::disconnected, "the server is shutting down");
-  if (!recovered_) co_await reconcile();
+  if (!recovered_) co_await reconcile("its process ended while no server was running");
   recovered_ = true;
   if (record_.state == State::running && !guest_) co_await end("an earlier attempt to stop it failed midway");
   if (!guest_ || !guest_->failure()) co_return;
   const auto failure = *guest_->failure();
-  log::warn("machine {} was lost{}", record_.id, last_words(files_));
+  if (!host().is_local() && failure.kind() == ErrorKind::disconnected) {
+    // It may be only the way there that broke, or the worker that was restarted.
+    recovered_ = false;
+    co_await disconnect();
+    co_await reconcile("its process ended unexpectedly");
+    recovered_ = true;
+    co_return;
+  }
+  const auto words = co_await host().call(order::ReadConsole{{record_.id.str()}});
+  log::warn("machine {} was lost{}", record_.id, words);
   co_await end(failure.kind() == ErrorKind::disconnected
                    ? "its process ended unexpectedly"
                    : fmt::format("it broke the channel's protocol: {}", failure.what()));
 }
 
-Task<> Machine::reconcile() {
+Task<> Machine::reconcile(std::string_view loss) {
   if (record_.state == State::removed) co_return co_await erase(record_.reason);
-  if (record_.state == State::stopped) {
-    // A start that was interrupted.
-    co_await backend().destroy(files_);
-    co_return co_await offload([&] {
-      discard_snapshot(files_);
-      for (const auto& left : {files_.memory_slot(), files_.spare_mark()}) fs::remove(left);
-    });
-  }
+  // For an archiving and a start that were interrupted.
+  if (record_.state == State::archived) co_return co_await clear_folder(host());
+  if (record_.state == State::stopped) co_return co_await host().call_unless_lost(order::End{{record_}, false});
 
-  const bool alive = backend().is_alive(files_);
+  bool alive = false;
+  try {
+    alive = (co_await host().call(order::Measure{{record_.id.str()}})).is_alive;
+  } catch (const Error&) {
+    if (!host().is_lost()) throw;
+  }
+  if (host().is_lost()) {
+    if (takes_ram()) co_await end(fmt::format("its worker {} was lost", record_.worker));
+    co_return;
+  }
   if (record_.state == State::running && alive && !record_.pausing) {
     std::string failure;
     try {
-      co_return co_await run_with(co_await reach(backend(), files_, record_.boot.value(), 60s), record_);
+      co_return co_await run_with(co_await reach(host(), record_, 60s), record_);
     } catch (const Error& error) {
       failure = error.what();
     }
-    co_return co_await end("the restarted server could not adopt it: " + failure);
+    co_return co_await end(
+        (host().is_local() ? "the restarted server could not adopt it: " : "it could not be reached again: ") +
+        failure);
   }
 
-  if (has_snapshots()) co_await backend().destroy(files_);
+  if (has_snapshots()) co_await host().call(order::Destroy{{record_}});
   std::optional<std::string> flaw;
   try {
     flaw = co_await snapshot_flaw();
@@ -66,13 +80,12 @@ Task<> Machine::reconcile() {
   } else if (has_snapshots() && !flaw) {
     co_await record_rest(State::paused, "the server stopped just as it had paused");
   } else {
-    co_await end(record_.pausing ? "the server stopped in the middle of pausing it"
-                                 : "its process ended while no server was running");
+    co_await end(record_.pausing ? "the server stopped in the middle of pausing it" : std::string(loss));
   }
 }
 
 Task<> Machine::abandon() {
-  const auto turn = co_await transitions_.lock();
+  const auto turn = co_await take_turn();
   abandoned_ = true;
   co_await disconnect();
 }

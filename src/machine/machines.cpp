@@ -25,19 +25,32 @@ std::string key_of(const image::Image& image) {
 }  // namespace
 
 Machines::Machines(const Parts& parts, const Policy& policy, const Hooks& hooks)
-    : parts_(parts), policy_(policy), hooks_(hooks) {
-  make_private_folders(parts_.folder);
-}
+    : parts_(parts), policy_(policy), hooks_(hooks) {}
 
 Task<> Machines::open() {
+  co_await archives_.open();
   co_await checkpoints_.open();
   for (auto& record : co_await parts_.database.write(claim_records)) add(std::move(record));
-  for (const auto& [id, machine] : machines_) background_.spawn(recover(machine));
+  for (const auto& [id, machine] : machines_) {
+    // A fleet's sleepers are too many. Each is put in order at its next use, or when its worker finds it alive.
+    const auto& record = machine->record();
+    if (!hosts_.is_fleet() || machine->takes_ram() || record.state == State::removed)
+      background_.spawn(recover(machine));
+  }
   housekeeping_.spawn(housekeeper_.run());
+  housekeeping_.spawn(keep_sweeping());
 
   co_await spares_.remove_leftovers([this](const MachineId& id) { return machines_.contains(id); });
   expect_usual_machines();
   housekeeping_.spawn(spares_.run());
+}
+
+/// For what could not be removed at its time, because the object store or a worker was away.
+Task<> Machines::keep_sweeping() {
+  while (true) {
+    co_await sleep_for(hosts_.is_fleet() ? 1min : 1h);
+    co_await checkpoints_.sweep();
+  }
 }
 
 void Machines::expect_usual_machines() {
@@ -47,9 +60,19 @@ void Machines::expect_usual_machines() {
 }
 
 void Machines::add(Record record) {
-  const auto id = record.id;
   parts_.backends.named(record.backend);
-  machines_.emplace(id, std::make_shared<Machine>(services_, std::move(record)));
+  const auto machine = std::make_shared<Machine>(services_, record);
+  machine->host().capacity().track(machine);
+  machines_.emplace(record.id, machine);
+  by_owner_[record.owner].emplace(Place(record.created_at, record.id.str()), machine.get());
+}
+
+void Machines::forget(const Machine& machine) {
+  const auto record = machine.record();
+  auto& owned = by_owner_[record.owner];
+  owned.erase({record.created_at, record.id.str()});
+  if (owned.empty()) by_owner_.erase(record.owner);
+  machines_.erase(record.id);
 }
 
 Task<Record> Machines::prepare(UserId owner, Spec spec, Spare spare) {
@@ -80,7 +103,7 @@ Task<Record> Machines::prepare(UserId owner, Spec spec, image::Image image, Spar
 Record Machines::new_record(const UserId& owner, const Spec& spec, const image::Digest& base,
                             const std::optional<MachineId>& id) const {
   spec.validate();
-  capacity_.require_room(spec);
+  hosts_.require_room(spec);
   const auto time = now();
   Record record{id.value_or(MachineId::generate()), owner, backend(), spec, base, time};
   record.changed_at = time;
@@ -104,6 +127,7 @@ Task<Record> Machines::prepare_fork(std::shared_ptr<Machine> parent, std::option
   }
   record.source = source->id;
   record.base = source->base;
+  if (hosts_.is_fleet()) record.worker = source->worker;
   if (source->processes) record.backend = source->backend;
   co_return record;
 }
@@ -216,10 +240,12 @@ std::shared_ptr<Machine> Machines::get(const UserId& owner, const MachineId& id)
   fail(ErrorKind::not_found, "there is no machine {}; `roost machine ls` lists them", id);
 }
 
-std::vector<MachineInfo> Machines::list(const UserId& owner) const {
+std::vector<MachineInfo> Machines::list(const UserId& owner, const Place& before, std::size_t limit) const {
   std::vector<MachineInfo> found;
-  for (const auto& [id, machine] : machines_) {
-    if (find(owner, id)) found.push_back(machine->info());
+  const auto owned = by_owner_.find(owner);
+  if (owned == by_owner_.end()) return found;
+  for (auto one = owned->second.upper_bound(before); one != owned->second.end() && found.size() < limit; ++one) {
+    if (one->second->record().state != State::removed) found.push_back(one->second->info());
   }
   return found;
 }

@@ -5,7 +5,7 @@
 
 namespace roost::machine {
 
-/// All the machines of this host.
+/// All the machines of this server.
 class Machines {
  public:
   struct Parts {
@@ -16,6 +16,9 @@ class Machines {
     const image::ImageStore& cache;
     image::Volumes& volumes;
     const Backends& backends;
+    store::Buckets buckets;
+    Archives::Derive derive;
+    Fleet* fleet = nullptr;
   };
 
   Machines(const Parts& parts, const Policy& policy, const Hooks& hooks);
@@ -67,11 +70,21 @@ class Machines {
   /// Null if there is none, or it is someone else's.
   std::shared_ptr<Machine> find(const UserId& owner, const MachineId& id) const;
   std::shared_ptr<Machine> get(const UserId& owner, const MachineId& id) const;
-  std::vector<MachineInfo> list(const UserId& owner) const;
+
+  /// Newest first, from those made before that time and id.
+  using Place = std::pair<Time, std::string>;
+  std::vector<MachineInfo> list(const UserId& owner, const Place& before = {Time::max(), ""},
+                                std::size_t limit = std::numeric_limits<std::size_t>::max()) const;
 
   /// The one that new machines run on.
   std::string backend() const { return parts_.backends.chosen().backend; }
-  const Capacity& capacity() const { return capacity_; }
+  const Hosts& hosts() const { return hosts_; }
+
+  /// This host's own.
+  const Capacity& capacity() const { return local_.capacity(); }
+
+  /// Removes released archives. It throws if the object store is out of reach.
+  Task<> sweep_archives() { return archives_.sweep(); }
   int spares() const { return spares_.ready(); }
 
   /// Lets go of a spare that takes after somebody's machine.
@@ -86,6 +99,8 @@ class Machines {
 
  private:
   void add(Record record);
+  void forget(const Machine& machine);
+  Task<> keep_sweeping();
   Record new_record(const UserId& owner, const Spec& spec, const image::Digest& base,
                     const std::optional<MachineId>& id = {}) const;
 
@@ -93,16 +108,21 @@ class Machines {
   Policy policy_;
   const Hooks& hooks_;
   MachineMap machines_;
-  Checkpoints checkpoints_{parts_.database, parts_.checkpoints_folder};
-  Launcher launcher_{parts_.images, parts_.cache};
-  Capacity capacity_{machines_, policy_, parts_.folder};
-  Housekeeper housekeeper_{machines_, capacity_, policy_};
-  Spares spares_{{parts_.folder, parts_.backends, launcher_, capacity_, hooks_}, policy_.spares};
+  std::map<UserId, std::map<Place, Machine*, std::greater<>>> by_owner_;
+  LocalHost local_{
+      {parts_.folder, parts_.checkpoints_folder, parts_.images, parts_.cache, parts_.backends, parts_.buckets},
+      policy_};
+  Hosts hosts_{local_, parts_.fleet};
+  Archives archives_{parts_.database, parts_.buckets, parts_.derive};
+  Checkpoints checkpoints_{parts_.database, hosts_, archives_};
+  Housekeeper housekeeper_{machines_, hosts_, policy_, [this](const Machine& machine) { forget(machine); }};
+  Spares spares_{{parts_.folder, parts_.backends, local_.crew()->launcher(), local_.capacity(), hooks_},
+                 hosts_.is_fleet() ? 0 : policy_.spares};
   WakeMetrics metrics_;
   Scope housekeeping_;
   Scope background_;
-  Services services_{parts_.folder, parts_.database, parts_.volumes, checkpoints_, parts_.backends, launcher_,
-                     spares_,       metrics_,        capacity_,      hooks_,       background_};
+  Services services_{parts_.database, parts_.volumes, checkpoints_, archives_, parts_.backends, hosts_,
+                     spares_,         metrics_,       policy_,      hooks_,    background_};
 };
 
 }  // namespace roost::machine

@@ -2,6 +2,12 @@
 
 namespace roost::machine {
 
+std::vector<image::Digest> Record::drives() const {
+  auto all = volumes;
+  all.push_back(base);
+  return all;
+}
+
 store::Schema schema() {
   return {"machine",
           {R"(
@@ -43,26 +49,38 @@ store::Schema schema() {
       time BIGINT NOT NULL,
       wake TEXT NOT NULL,
       PRIMARY KEY (machine_id, generation));
+  )",
+           R"(
+    ALTER TABLE machines ADD COLUMN worker TEXT NOT NULL DEFAULT '';
+    ALTER TABLE machines ADD COLUMN disk_copy TEXT;
+
+    -- A folder of the object store, from before its first chunk until after its last. With no holder, it is to go.
+    CREATE TABLE archives (
+      folder TEXT PRIMARY KEY,
+      owner_id TEXT NOT NULL REFERENCES users (id),
+      holder TEXT NOT NULL);
+    CREATE INDEX archives_by_holder ON archives (holder);
+    CREATE INDEX machines_by_source ON machines (source) WHERE source IS NOT NULL;
   )"}};
 }
 
 void insert_record(store::Transaction& sql, const Record& record) {
   sql.execute(
       "INSERT INTO machines (id, owner_id, backend, spec, base, created_at, expires_at, state, changed_at, outfit, "
-      "source)"
-      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "source, worker)"
+      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       record.id, record.owner, record.backend, record.spec, record.base.sha256, record.created_at, record.expires_at,
-      record.state, record.changed_at, record.outfit, record.source);
+      record.state, record.changed_at, record.outfit, record.source, record.worker);
 }
 
 void update_record(store::Transaction& sql, const Record& record) {
   const auto changed = sql.execute(
       "UPDATE machines SET state = ?, reason = ?, changed_at = ?, pausing = ?, generation = ?, boot = ?, volumes = ?,"
-      " platform = ?, isolation = ?, spec = ?, base = ?, source = ?, ancestors = ?, backend = ?, expires_at = ?"
-      " WHERE id = ? AND epoch = ?",
+      " platform = ?, isolation = ?, spec = ?, base = ?, source = ?, ancestors = ?, backend = ?, expires_at = ?,"
+      " worker = ?, disk_copy = ? WHERE id = ? AND epoch = ?",
       record.state, record.reason, record.changed_at, record.pausing, record.generation, record.boot, record.volumes,
       record.platform, record.isolation, record.spec, record.base.sha256, record.source, record.ancestors,
-      record.backend, record.expires_at, record.id, record.epoch);
+      record.backend, record.expires_at, record.worker, record.copy, record.id, record.epoch);
   if (changed == 0) fail(ErrorKind::conflict, "another server has taken over machine {}", record.id);
 }
 
@@ -96,11 +114,11 @@ std::vector<Record> claim_records(store::Transaction& sql) {
   for (const auto& row : sql.query(
            "UPDATE machines SET epoch = epoch + 1 RETURNING id, owner_id, backend, spec, base, created_at,"
            " expires_at, state, reason, changed_at, pausing, generation, boot, volumes, platform, isolation, epoch,"
-           " outfit, source, ancestors")) {
+           " outfit, source, ancestors, worker, disk_copy")) {
     auto& one = records.emplace_back();
     row.read(one.id, one.owner, one.backend, one.spec, one.base.sha256, one.created_at, one.expires_at, one.state,
              one.reason, one.changed_at, one.pausing, one.generation, one.boot, one.volumes, one.platform,
-             one.isolation, one.epoch, one.outfit, one.source, one.ancestors);
+             one.isolation, one.epoch, one.outfit, one.source, one.ancestors, one.worker, one.copy);
   }
   return records;
 }

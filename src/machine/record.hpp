@@ -23,6 +23,17 @@ struct Outfit : image::Config {
 };
 BOOST_DESCRIBE_STRUCT(Outfit, (image::Config), (secrets, project, has_tools))
 
+/// A disk in the object store.
+struct DiskCopy {
+  std::string folder;
+  std::string manifest;
+  Bytes size;
+  Bytes sent;  ///< What the store lacked of it.
+  std::int64_t generation = 0;
+  Time time;  ///< It has all that was written until then.
+};
+BOOST_DESCRIBE_STRUCT(DiskCopy, (), (folder, manifest, size, sent, generation, time))
+
 /// A machine's row.
 struct Record {
   MachineId id;
@@ -54,7 +65,17 @@ struct Record {
 
   /// Raised by each server that takes the machine over. A write with an older one is refused.
   std::int64_t epoch = 0;
+
+  std::string worker;  ///< Which has its files. Empty if this host has them, or none.
+  std::optional<DiskCopy> copy;
+
+  bool has_own_disk() const { return generation > 0 && !source; }
+  std::vector<image::Digest> drives() const;
+  bool is_copied() const { return copy && copy->generation == generation; }
 };
+
+// Only what a host needs to know.
+BOOST_DESCRIBE_STRUCT(Record, (), (id, backend, spec, base, source, generation, boot, volumes, platform))
 
 store::Schema schema();
 

@@ -1,7 +1,6 @@
 #include "machine/spares.hpp"
 
 #include "base/log.hpp"
-#include "machine/capacity.hpp"
 
 namespace roost::machine {
 namespace {

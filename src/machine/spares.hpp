@@ -8,8 +8,6 @@
 
 namespace roost::machine {
 
-class Capacity;
-
 /// New machines that were started ahead, like the last ones that were asked for. A spare has an id, a folder and a
 /// blank disk, but no row and no owner. A new record takes its id, so nothing has to be moved or renamed.
 class Spares {

@@ -6,7 +6,7 @@
 namespace roost::machine {
 
 /// A machine is `removed` only for the moment that its files take to go.
-BOOST_DEFINE_ENUM_CLASS(State, running, paused, stopped, removed)
+BOOST_DEFINE_ENUM_CLASS(State, running, paused, stopped, archived, removed)
 
 BOOST_DEFINE_ENUM_CLASS(MemoryAccess, read_write, read_only, none)
 
@@ -36,8 +36,9 @@ BOOST_DESCRIBE_STRUCT(Spec, (),
 
 /// How the server runs its machines.
 struct Policy {
-  Duration idle_pause = 60s;  ///< 0 is never, here and in the next.
+  Duration idle_pause = 60s;  ///< 0 is never, here and in the next two.
   Duration idle_stop = 7 * 24h;
+  Duration idle_archive = 30 * 24h;
   Duration lifetime = 1h;
   Bytes ram_limit;  ///< For all machines that are awake. 0 picks one from the host's RAM.
   Duration start_wait = 30s;

@@ -5,7 +5,7 @@
 namespace roost::machine {
 
 /// What a machine came to run from. A `spare` is a new machine that was started ahead.
-BOOST_DEFINE_ENUM_CLASS(WakeSource, blank, spare, paused, stopped, checkpoint)
+BOOST_DEFINE_ENUM_CLASS(WakeSource, blank, spare, paused, stopped, checkpoint, archived)
 
 /// Where the time of one wake went, in milliseconds.
 struct Wake {
@@ -31,6 +31,9 @@ class WakeTimer {
   void lap(double Wake::* phase, Clock::time_point end = Clock::now()) {
     wake.*phase += in_milliseconds(end - std::exchange(last_, end));
   }
+
+  /// Books the phases that a host has timed since the last call.
+  void add(const Wake& phases);
 
   Wake wake;
 

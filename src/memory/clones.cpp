@@ -56,6 +56,11 @@ void Clones::add_to(machine::Hooks& hooks) {
   hooks.before_restore = [this](std::shared_ptr<machine::Machine> machine) -> Task<> {
     if (!co_await rescue(machine)) co_await discard(machine, false, "it was restored");
   };
+  hooks.before_archiving = [this](std::shared_ptr<machine::Machine> machine, std::string reason) -> Task<> {
+    const bool is_saved = co_await rescue(machine);
+    co_await discard(machine, is_saved, std::move(reason));
+  };
+  hooks.is_memory_saved = std::bind_front(&Clones::is_saved_at_rest, this);
   hooks.adopt_memory = std::bind_front(&Clones::adopt, this);
   hooks.is_memory_stale = [](Transaction& sql, const MachineId& machine) {
     return sql.query_one("SELECT 1 FROM clones WHERE machine_id = ? AND is_stale = 1", machine).has_value();
@@ -95,24 +100,26 @@ Task<> Clones::tell(MachineId machine, std::string type, Json fields) {
 // Starting
 
 /// A machine starts without its memory rather than not at all.
-Task<> Clones::prepare(machine::Record record, fs::path disk) {
-  if (record.spec.memory == MemoryAccess::none) co_return;
+Task<bool> Clones::prepare(machine::Record record, bool has_disk, fs::path fresh) {
+  if (record.spec.memory == MemoryAccess::none) co_return false;
   std::string failure;
   try {
     const auto state = co_await load(record.id);
-    if (!fs::exists(disk) || !state) co_return co_await seed(record, disk);
-    if (state->saved_generation == record.generation)
+    has_disk = has_disk && state;
+    if (!has_disk) co_await seed(record, fresh);
+    if (has_disk && state->saved_generation == record.generation)
       co_await store(record.id, {state->has, record.boot, 0, record.generation});
-    co_return;
+    co_return has_disk;
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::no_space) throw;
     // On a full disk, git and mke2fs may have no room to say so.
-    if (free_space(disk.parent_path().parent_path()) < mebibytes(64))
+    if (free_space(fresh.parent_path().parent_path()) < mebibytes(64))
       fail(ErrorKind::no_space, "the host's disk has no room for its /memory");
     failure = fmt::format("the machine has no /memory until its next start: {}", error.what());
   }
   log::warn("machine {}: {}", record.id, failure);
   co_await tell(record.id, "notice", JsonObject{{"text", failure}});
+  co_return has_disk;
 }
 
 Task<> Clones::seed(const machine::Record& record, const fs::path& disk) {
@@ -302,13 +309,18 @@ Task<> Clones::note_rest(machine::Record record, machine::Guest& guest) {
   }
 }
 
+Task<bool> Clones::is_saved_at_rest(machine::Record record) {
+  if (record.spec.memory != MemoryAccess::read_write) co_return true;
+  const auto state = co_await load(record.id);
+  co_return !state || record.generation == 0 ||
+      (record.state != machine::State::running && state->saved_generation == record.generation);
+}
+
 Task<bool> Clones::rescue(std::shared_ptr<machine::Machine> machine) {
   const auto& record = machine->record();
-  if (record.spec.memory != MemoryAccess::read_write || !fs::exists(machine->files().memory())) co_return true;
+  if (!machine->may_have_memory() || machine->host().is_lost()) co_return true;
   try {
-    const auto state = co_await load(record.id);
-    if (!state || record.generation == 0) co_return true;
-    if (record.state != machine::State::running && state->saved_generation == record.generation) co_return true;
+    if (co_await is_saved_at_rest(record)) co_return true;
     const auto access = co_await machine->use(machine::Patience::none);
     co_return co_await save(machine);
   } catch (const Error&) {

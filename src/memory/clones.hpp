@@ -71,7 +71,8 @@ class Clones {
   Task<> store(MachineId machine, State state);
   Task<> tell(MachineId machine, std::string type, Json fields);
 
-  Task<> prepare(machine::Record record, fs::path disk);
+  Task<bool> prepare(machine::Record record, bool has_disk, fs::path fresh);
+  Task<bool> is_saved_at_rest(machine::Record record);
   Task<bool> adopt(machine::Record record, machine::Checkpoint checkpoint);
   Task<> seed(const machine::Record& record, const fs::path& disk);
   Task<bool> save_until_still(std::shared_ptr<machine::Machine> machine, int passes);

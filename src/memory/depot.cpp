@@ -18,6 +18,10 @@ constexpr Duration pull_interval = 5min;
 constexpr Duration full_interval = 1h;
 constexpr std::int64_t most_increments = 1000;
 
+std::string epoch_prefix(std::int64_t epoch) {
+  return fmt::format("epochs/{}-", epoch);
+}
+
 Oid commit_of(const Fd& bundle) {
   if (const auto commit = read_bundle_header(bundle)) return *commit;
   fail(ErrorKind::invalid, "it is not a git bundle");
@@ -38,6 +42,8 @@ Task<std::vector<Depot::Bundle>> Depot::list_bundles() {
     const auto name = fs::path(key).stem().string();
     const auto dash = is_full ? std::string::npos : name.find('-');
     const auto commit = Oid::parse(name.substr(dash + 1));
+    if (commit && key.starts_with(epoch_prefix(vault_.standing().epoch)))
+      bundles.insert(bundles.begin(), {key, *commit, true});
     if (!commit || !key.ends_with(".bundle") || !(is_full || key.starts_with("increments/"))) continue;
     bundles.insert(is_full ? bundles.begin() : bundles.end(), {key, *commit, is_full});
     if (!is_full) last_number_ = std::max(last_number_, parse_count(name.substr(0, dash)).value_or(0));
@@ -115,6 +121,27 @@ Task<> Depot::save(Form form) {
     fail(ErrorKind::unavailable, "memory is safe on this host, but cannot be saved to {}: {}", bucket_->location(),
          error.what());
   }
+}
+
+Task<> Depot::confirm() {
+  if (saved_ == vault_.tip() && epoch_ == vault_.standing().epoch) co_return;
+  try {
+    co_await save(Form::increment);
+  } catch (const Error& error) {
+    fail(ErrorKind::unavailable, "the change is not safe until the object store has it: {}",
+         failure_.value_or(error.what()));
+  }
+}
+
+/// From the moment that an epoch is recorded, the store's older bundles are refused. Another server needs this one
+/// then.
+Task<> Depot::stage_epoch(fs::path repository, std::int64_t epoch) {
+  for (const auto& object : co_await bucket_->list()) {
+    if (object.key.starts_with(epoch_prefix(epoch))) co_await bucket_->remove(object.key);
+  }
+  const auto file =
+      co_await run_git({repository, {"bundle", "create", "--quiet", "-", "refs/heads/main"}}, vault_.scratch_folder());
+  co_await bucket_->put(epoch_prefix(epoch) + commit_of(file).str() + ".bundle", file);
 }
 
 Task<> Depot::bring_up_to_date(Form form) {
@@ -250,6 +277,8 @@ Task<> Depot::replace_bundles() {
 }
 
 std::string Depot::signature() const {
+  // One server of a fleet leads at a time, so a lock that another left is stale.
+  if (is_shared_) return "roost fleet";
   return "roost " + sha256(vault_.repository().string() + read_file_if_present("/etc/machine-id").value_or(""));
 }
 

@@ -20,12 +20,13 @@ BOOST_DESCRIBE_STRUCT(DepotStatus, (), (store, unsaved_commits, unsaved_since, s
 ///   refs/heads/main/COMMIT.bundle   all of the history
 ///   refs/heads/main/LOCK#.lock      while someone replaces that
 ///   increments/NUMBER-COMMIT.bundle what has come since; that tool does not look here
+///   epochs/NUMBER-COMMIT.bundle     in a fleet, a new epoch, until it has taken the old one's place
 ///
 /// An object is removed only once another holds all that it did, so a crash at any step loses nothing.
 class Depot {
  public:
-  Depot(Vault& vault, const Kept& kept, std::unique_ptr<store::Bucket> bucket)
-      : vault_(vault), kept_(kept), bucket_(std::move(bucket)) {}
+  Depot(Vault& vault, const Kept& kept, std::unique_ptr<store::Bucket> bucket, bool is_shared)
+      : vault_(vault), kept_(kept), bucket_(std::move(bucket)), is_shared_(is_shared) {}
 
   /// For Vault::Parts.
   Task<> restore(fs::path repository);
@@ -37,6 +38,10 @@ class Depot {
 
   /// When it returns, the store has the tip. `full` also takes in what others pushed, and leaves one bundle.
   Task<> save(Form form);
+
+  // These two are for Vault::Parts.
+  Task<> confirm();
+  Task<> stage_epoch(fs::path repository, std::int64_t epoch);
 
   /// Every object, once the vault is retired.
   Task<> erase();
@@ -67,6 +72,7 @@ class Depot {
   Vault& vault_;
   const Kept& kept_;
   std::unique_ptr<store::Bucket> bucket_;
+  bool is_shared_;
   Mutex turn_;
 
   std::optional<Oid> saved_;  ///< Null until the store is known to have a full bundle of this epoch.

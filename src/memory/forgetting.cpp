@@ -61,8 +61,7 @@ std::vector<std::string> beyond_reach(const std::vector<KeptWork>& kept) {
 Forgetter::Machines Forgetter::with_memory(const UserId& owner) const {
   Machines found;
   for (const auto& info : machines_.list(owner)) {
-    if (const auto machine = machines_.find(owner, info.id); fs::exists(machine->files().memory()))
-      found.push_back(machine);
+    if (const auto machine = machines_.find(owner, info.id); machine->may_have_memory()) found.push_back(machine);
   }
   return found;
 }

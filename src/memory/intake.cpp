@@ -82,6 +82,7 @@ Task<Imported> import_bundle(Vault& vault, const Kept& kept, const Fd& file, Oid
   const Arrival arrival{commit, {.allows_secrets = allows_secrets, .allows_new_roots = true}, Rivals::take_theirs};
   const auto reception = co_await receive(vault, kept, arrival, file);
   if (reception.refusal) fail(ErrorKind::invalid, "nothing was imported: {}", reception.refusal->what());
+  co_await vault.confirm();
   co_return co_await vault.read([&](const Snapshot& snapshot) {
     const auto& repository = snapshot.repository;
     const auto tree = repository.commit(commit).tree;
@@ -170,6 +171,7 @@ Task<Imported> import_file(Vault& vault, const Kept& kept, const Fd& file, bool 
                              signature_of("Roost"),
                              fmt::format("Import {} files\n", imported.files)});
   });
+  co_await vault.confirm();
   co_return imported;
 }
 

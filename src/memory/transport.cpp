@@ -58,6 +58,8 @@ Task<http::Response> serve_fetch(Vault& vault, const Peer& peer, http::Request& 
   const auto wants =
       co_await spool(inflater ? static_cast<ByteSource&>(*inflater) : request, vault.scratch_folder(), mebibytes(8));
 
+  // A clone pushes nothing that it has seen on the branch.
+  if (peer.machine) co_await vault.confirm();
   const auto held = co_await vault.lease();
   GitCall call{{}, {"-c", "pack.threads=1", "upload-pack", "--stateless-rpc"}, wants.get()};
   if (is_version_2) call.environment = {"GIT_PROTOCOL=version=2"};
@@ -124,7 +126,9 @@ Task<Reception> take(Vault& vault, const Kept& kept, const Peer& peer, const Pus
   if (peer.machine) arrival.keep_as = peer.machine->str();
   arrival.rules.allows_secrets =
       !peer.machine && std::ranges::any_of(push.options, [](const auto& one) { return trim(one) == "allow-secrets"; });
-  co_return co_await receive(vault, kept, std::move(arrival), pack);
+  auto reception = co_await receive(vault, kept, std::move(arrival), pack);
+  if (!reception.refusal) co_await vault.confirm();
+  co_return reception;
 }
 
 std::string report(const Push& push, const Reception& reception) {
@@ -182,6 +186,8 @@ Task<http::Response> serve_git(Vault& vault, const Kept& kept, Peer peer, http::
   // As text, which git shows.
   if (!peer.may_write) co_return http::text_response("This machine's memory is read-only.", 403);
   if (!only_advertises) co_return co_await serve_push(vault, kept, peer, request);
+  // Git takes a commit that it sees here for one that was pushed.
+  co_await vault.confirm();
   const auto held = co_await vault.lease();
   const auto folder = co_await repository_for(vault, peer);
   co_return git_response("git-receive-pack-advertisement",

@@ -185,8 +185,12 @@ Task<bool> Vault::advance(std::function<Oid(const Snapshot&)> advance) {
   co_return tip_ != old;
 }
 
+Task<> Vault::confirm() const {
+  if (parts_.confirm) co_await parts_.confirm();
+}
+
 Task<bool> Vault::write(Authorship authorship, std::function<Edits(const Snapshot&)> decide) {
-  co_return co_await advance([&](const Snapshot& snapshot) {
+  const bool has_changed = co_await advance([&](const Snapshot& snapshot) {
     auto& opened = snapshot.repository;
     const auto edits = decide(snapshot);
     if (edits.empty()) return snapshot.commit;
@@ -208,6 +212,9 @@ Task<bool> Vault::write(Authorship authorship, std::function<Edits(const Snapsho
                          signature_of("Roost", time),
                          message_of(authorship)});
   });
+  // Also with no change, since this may be the second try of one that was not confirmed.
+  co_await confirm();
+  co_return has_changed;
 }
 
 Weight weigh(const Repository& repository, const std::vector<Change>& changes) {
@@ -264,6 +271,7 @@ Task<> Vault::begin_epoch(std::function<void(const Snapshot&, Repository& next)>
       remove_durably(next / "objects/info/alternates");
       sync_path(next / "objects/pack");
     });
+    if (parts_.confirm_epoch) co_await parts_.confirm_epoch(next, standing_.epoch + 1);
     crash_point("epoch.written");
     const auto retire = [&](Standing& standing) {
       ++standing.epoch;

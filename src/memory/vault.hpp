@@ -70,6 +70,10 @@ class Vault {
 
     /// Closes what is open in derived_folder(), which is about to go.
     std::function<void()> drop_derived;
+
+    // In a fleet: the first returns once the object store has the tip, and the second once it has a new epoch.
+    std::function<Task<>()> confirm;
+    std::function<Task<>(const fs::path& repository, std::int64_t epoch)> confirm_epoch;
   };
 
   /// While one exists, the epoch stays. Hold one for as long as you make anything on disk from the vault's contents.
@@ -116,7 +120,10 @@ class Vault {
   /// and leaves secrets to the caller. Returns whether anything changed.
   Task<bool> write(Authorship authorship, std::function<Edits(const Snapshot&)> decide);
 
-  /// The same at a lower level: `advance` gives the next tip, which must descend from the snapshot's.
+  /// Call it before you tell anyone that what advance() did is safe. write() does.
+  Task<> confirm() const;
+
+  /// The same as write(), at a lower level: `advance` gives the next tip, which must descend from the snapshot's.
   Task<bool> advance(std::function<Oid(const Snapshot&)> advance);
 
   /// Throws `too_large` unless the vault has room for that growth, and for a pack of that size. Call it in advance().

@@ -9,11 +9,6 @@ std::string folder_of(const UserId& owner) {
   return "memory/" + owner.str();
 }
 
-std::unique_ptr<store::Bucket> bucket_for(const Storage& storage, const UserId& owner) {
-  return storage.s3 ? store::open_s3_bucket(*storage.s3, folder_of(owner))
-                    : store::open_folder_bucket(storage.folder, folder_of(owner));
-}
-
 Task<> save_last(Vaults::Shelf& shelf) {
   try {
     if (shelf.vault.is_open()) co_await within(10s, "saving memory", shelf.depot.save(Depot::Form::full));
@@ -24,20 +19,48 @@ Task<> save_last(Vaults::Shelf& shelf) {
 
 }  // namespace
 
+std::unique_ptr<store::Bucket> Storage::open(const std::string& below) const {
+  return s3 ? store::open_s3_bucket(*s3, below) : store::open_folder_bucket(folder, below);
+}
+
 Vaults::Shelf::Shelf(Vaults& all, const UserId& owner)
     : vault({all.parts_.folder / owner.str(), owner, all.parts_.database, all.parts_.secrets, all.parts_.quota,
              [this](const fs::path& repository) { return depot.restore(repository); },
              [&all, owner] {
                for (const auto& listener : all.listeners_) listener(owner);
+             },
+             [this, &all]() -> Task<> {
+               if (all.parts_.storage.is_shared) co_await depot.confirm();
+             },
+             [this, &all](const fs::path& repository, std::int64_t epoch) -> Task<> {
+               if (all.parts_.storage.is_shared) co_await depot.stage_epoch(repository, epoch);
              }}),
       kept(all.parts_.folder / owner.str() / "kept"),
-      depot(vault, kept, bucket_for(all.parts_.storage, owner)) {}
+      depot(vault, kept, all.parts_.storage.open(folder_of(owner)), all.parts_.storage.is_shared) {}
 
 Task<> Vaults::open() {
   make_private_folders(parts_.storage.usual_folder);
   for (const auto& row : co_await parts_.database.read(
-           [](store::Transaction& sql) { return sql.query("SELECT owner_id FROM vaults"); })) {
-    of(row.get<UserId>(0));
+           [](store::Transaction& sql) { return sql.query("SELECT owner_id, standing FROM vaults"); })) {
+    // In a fleet the store has all already, and a vault is fetched at its first use.
+    if (!parts_.storage.is_shared || row.get<Standing>(1).must_purge) of(row.get<UserId>(0));
+  }
+}
+
+Task<> Vaults::save_all() {
+  if (!fs::exists(parts_.folder)) co_return;
+  for (const auto& entry : std::vector<fs::path>(fs::directory_iterator(parts_.folder), {})) {
+    if (fs::exists(entry / "vault.git"))
+      co_await of(UserId::parse(entry.filename().string())).depot.save(Depot::Form::full);
+  }
+}
+
+void Vaults::drop_copies(const fs::path& folder) {
+  if (!fs::exists(folder)) return;
+  for (const auto& owner : fs::directory_iterator(folder)) {
+    for (const auto& entry : std::vector<fs::path>(fs::directory_iterator(owner), {})) {
+      if (entry.filename() != "kept") fs::remove_all(entry);
+    }
   }
 }
 

@@ -10,6 +10,11 @@ struct Storage {
   fs::path folder;
   std::optional<store::S3Account> s3;
   fs::path usual_folder;  ///< What an earlier setting left there goes, once the vault is safe elsewhere.
+
+  /// Another server may go on from the store at any moment. So a change counts only once the store has it.
+  bool is_shared = false;
+
+  std::unique_ptr<store::Bucket> open(const std::string& below) const;
 };
 
 /// Every user's vault.
@@ -36,6 +41,12 @@ class Vaults {
 
   /// Goes on saving the vaults that exist.
   Task<> open();
+
+  /// Returns once the store has each vault that is on this host.
+  Task<> save_all();
+
+  /// For a server that another has followed: removes its repositories, which are behind the store's. It blocks.
+  static void drop_copies(const fs::path& folder);
 
   /// With `saves`, it first gives each store a few seconds to take a full bundle.
   Task<> close(bool saves);

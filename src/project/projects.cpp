@@ -37,7 +37,7 @@ void Projects::check(const UserId& owner, const Definition& definition) const {
   definition.validate();
   if (!services_.images.find_image(definition.image))
     fail(ErrorKind::invalid, "there is no image '{}'; `roost image ls` lists them", printable(definition.image, 80));
-  services_.machines.capacity().require_room(definition.shape());
+  services_.machines.hosts().require_room(definition.shape());
   auto names = definition.secrets.value_or(std::vector<std::string>());
   if (definition.repo_secret) names.push_back(*definition.repo_secret);
   for (const auto& name : names) {

@@ -10,6 +10,7 @@ struct Services {
   store::Database& database;
   const image::ImageStore& images;
   const image::ImageStore& cache;
+  image::Sharing& sharing;
   image::Volumes& volumes;
   machine::Machines& machines;
   gateway::Gateway& gateway;

@@ -5,12 +5,12 @@
 #include "api/e2b/sandboxes.hpp"
 #include "api/previews.hpp"
 #include "governance/services.hpp"
+#include "governance/table_dump.hpp"
 #include "memory/search/search.hpp"
 #include "memory/timeline/timeline.hpp"
 #include "notify/callbacks.hpp"
 #include "session/pull_requests.hpp"
 #include "session/schema.hpp"
-#include "store/postgres.hpp"
 #include "store/sqlite.hpp"
 
 namespace roost::server {
@@ -40,10 +40,35 @@ std::vector<store::Schema> all_schemas() {
           notify::Callbacks::schema()};
 }
 
-store::Connector connector_of(const Home& home, const Settings& settings) {
-  return [url = settings.database, file = home.database_file()] {
-    return url ? store::open_postgres(*url) : store::open_sqlite(file);
+store::Connector connector_of(const Home& home, const Settings& settings, std::optional<store::Fence> fence) {
+  return [url = settings.database, file = home.database_file(), fence = std::move(fence)] {
+    return url ? store::open_postgres(*url, fence) : store::open_sqlite(file);
   };
+}
+
+/// Until the setting is written, the home is SQLite's, and nothing of it has changed.
+Task<Moved> move_database(Home home, std::string url) {
+  ::umask(077);
+  if (load_settings(home.settings_file(), {}).database)
+    fail(ErrorKind::conflict, "this home's settings name a database in PostgreSQL already");
+  if (!fs::exists(home.database_file())) fail(ErrorKind::not_found, "{} has no database to move", home.root().string());
+  const auto target = load_settings(home.settings_file(), {{"database", url}});
+  const auto lock = try_lock(home.lock_file());
+  if (!lock) fail(ErrorKind::conflict, "a server is running in {}; `roost down` stops it", home.root().string());
+  governance::require_no_restore(home.root());
+
+  Moved moved{.old_file = home.root() / "roost.db.moved"};
+  {
+    store::Database from(connector_of(home, {}));
+    store::Database to(connector_of(home, target));
+    co_await from.migrate(all_schemas());
+    moved.rows = co_await governance::copy_tables(from, to, home.root() / "scratch");
+    co_await from.scrub();
+  }
+  crash_point("database.copied");
+  remember_setting(home.settings_file(), "database", url);
+  fs::rename(home.database_file(), moved.old_file);
+  co_return moved;
 }
 
 Task<governance::Restored> restore_home(Home home, Fd backup) {

@@ -27,14 +27,17 @@ std::string extra_authorities(const Home& home, const Settings& settings) {
 
 }  // namespace
 
-gateway::Gateway::Setup gateway_setup(const Home& home, const Settings& settings, std::uint16_t own_port) {
+gateway::Uplink uplink_of(const Home& home, const Settings& settings, std::uint16_t own_port) {
   gateway::Uplink uplink{.extra_authorities = extra_authorities(home, settings), .own_port = own_port};
   if (settings.proxy) uplink.proxy = http::parse_url(*settings.proxy);
   if (settings.dns_server) uplink.dns_server = http::parse_address(*settings.dns_server);
+  return uplink;
+}
 
+gateway::Gateway::Setup gateway_setup(const Home& home, const Settings& settings, std::uint16_t own_port) {
   const auto defaults = home.images().find_image(image::default_image).value_or(image::Image()).registries;
   const auto registries = gateway::find_registries({.variable = environment, .find_program = find_program}, defaults);
-  return {home.authority_file(), std::move(uplink), {registries, defaults}, settings.approval_hold};
+  return {home.authority_file(), uplink_of(home, settings, own_port), {registries, defaults}, settings.approval_hold};
 }
 
 }  // namespace roost::server

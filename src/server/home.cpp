@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "machine/backend/supervisor.hpp"
-#include "machine/capacity.hpp"
+#include "machine/host.hpp"
 
 namespace roost::server {
 namespace {
@@ -56,7 +56,7 @@ image::ImageStore Home::cache() const {
 }
 
 void Home::create() const {
-  machine::Capacity::drop_ballast_if_full(machines_folder());
+  machine::LocalHost::drop_ballast_if_full(machines_folder());
   make_private_folders(root_);
   // One that was made for us is closed too; but not a folder such as /tmp, which others need.
   if ((fs::status(root_).permissions() & fs::perms::sticky_bit) == fs::perms::none) ::chmod(root_.c_str(), 0700);

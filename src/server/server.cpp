@@ -26,6 +26,7 @@
 #include "server/gateway_setup.hpp"
 #include "server/logging.hpp"
 #include "server/process.hpp"
+#include "server/roles.hpp"
 #include "server/storage.hpp"
 #include "session/alerts.hpp"
 #include "session/news.hpp"
@@ -47,29 +48,31 @@ std::string url_of(http::Address address) {
 class Server {
  public:
   Server(const Home& home, const Settings& settings, const machine::KvmSupport& kvm, const http::Listener& listener,
-         http::TlsServer* tls)
+         http::TlsServer* tls, const Lead* lead = nullptr)
       : home_(home),
         settings_(settings),
+        lead_(lead),
         tls_(tls),
         address_{url_of(listener.address), ::getpid()},
         cache_(home.cache()),
-        backends_(settings.backend_choice(), kvm, home.images(), cache_),
-        database_(connector_of(home, settings)),
-        objects_(home.objects_folder()),
+        backends_(backend_choice(), kvm, home.images(), cache_, lead == nullptr),
+        database_(connector_of(
+            home, settings,
+            lead != nullptr ? std::optional(fleet::Leases::fence(lead->epoch, settings.lease())) : std::nullopt)),
+        objects_(home.objects_folder(), lead != nullptr ? buckets_ : nullptr),
         accounts_(database_),
         secrets_(database_, home.secret_key_file()),
         devices_(database_, accounts_.revocations(), settings.pairing_time),
         site_(listener, settings.public_url, tls, to_hex(secrets_.derive("cookie")).substr(0, 8)),
         notifier_(database_, secrets_, site_.app_url(), settings.presence_time, std::bind_front(&Server::post, this)),
-        volumes_(database_, home.images(), home.machines_folder()),
+        volumes_(database_, home.images(), sharing_, home.machines_folder()),
         log_(database_, objects_),
-        machines_(
-            {home.machines_folder(), home.checkpoints_folder(), database_, home.images(), cache_, volumes_, backends_},
-            settings, hooks_),
+        machines_({home.machines_folder(), home.checkpoints_folder(), database_, home.images(), cache_, volumes_,
+                   backends_, buckets_, derive_, workers_.get()},
+                  settings, hooks_),
         gateway_({database_, secrets_, audit_, approvals_, ledger_, session::gateway_hooks(log_)},
                  gateway_setup(home, settings, listener.address.port)),
-        vaults_({home.memory_folder(), database_, secrets_, storage_of(home, settings, gateway_.dialer()),
-                 settings.memory_quota}),
+        vaults_({home.memory_folder(), database_, secrets_, storage_, settings.memory_quota}),
         roster_(agent_services_, home.agents_file(), settings.agent),
         sessions_({database_, log_, machines_, gateway_, approvals_, ledger_, budgets_, attachments_, roster_, memory_,
                    projects_, github_, settings.output_quota}),
@@ -81,14 +84,36 @@ class Server {
     add_routes();
   }
 
-  Task<> run(Fd listener, const std::function<void(const api::ServerAddress&)>& on_ready) {
+  Task<> run(Fd listener, const OnReady& on_ready) {
     SignalWatcher signals({SIGINT, SIGTERM, SIGHUP});
     co_await finally(serve(std::move(listener), signals, on_ready), close());
   }
 
  private:
+  /// In a fleet it is each worker that chooses among the VMMs.
+  machine::BackendChoice backend_choice() const {
+    using enum machine::BackendChoice;
+    return lead_ != nullptr && settings_.backend_choice() != container ? automatic : settings_.backend_choice();
+  }
+
+  machine::IsolationReport isolation() const {
+    if (!workers_) return backends_.chosen();
+    return workers_->isolation().value_or(machine::IsolationReport{backends_.chosen(), "No worker is ready."});
+  }
+
+  std::unique_ptr<fleet::Workers> make_workers() {
+    if (lead_ == nullptr) return nullptr;
+    return std::make_unique<fleet::Workers>(
+        fleet::Workers::Parts{settings_.database.value(),
+                              settings_,
+                              {settings_, library_, settings_.fleet_key, lead_->epoch, settings_.lease()},
+                              settings_.drain_time});
+  }
+
   void add_routes() {
-    api::add_server_routes(router_, address_, backends_, machines_, [this] { end(Farewell::put_to_sleep); });
+    api::add_server_routes(
+        router_, address_, [this] { return isolation(); }, machines_, [this] { end(Farewell::put_to_sleep); });
+    api::add_worker_routes(router_, workers_.get(), machines_);
     api::add_session_routes(router_, sessions_);
     api::add_attachment_routes(router_, sessions_);
     api::add_change_routes(router_, sessions_, pull_requests_);
@@ -142,6 +167,7 @@ class Server {
       gateway_.forget_machine(sql, machine);
     };
     hooks_.on_first_byte = std::bind_front(session::tell_first_byte, std::ref(log_));
+    hooks_.on_recovery = std::bind_front(session::tell_recovery, std::ref(log_));
     hooks_.on_limit = std::bind_front(session::tell_limit, std::ref(log_));
     hooks_.provision = [this] {
       auto provision = gateway_.provision();
@@ -205,7 +231,7 @@ class Server {
     co_return co_await router_.dispatch(request);
   }
 
-  Task<> serve(Fd listener, SignalWatcher& signals, const std::function<void(const api::ServerAddress&)>& on_ready) {
+  Task<> serve(Fd listener, SignalWatcher& signals, const OnReady& on_ready) {
     co_await database_.migrate(all_schemas());
     co_await accounts_.ensure_local_token(home_.token_file());
     co_await offload([&] {
@@ -219,8 +245,10 @@ class Server {
     background_.spawn(audit_.run());
     background_.spawn(ledger_.run());
     co_await vaults_.open();
+    if (lead_ != nullptr) co_await open_fleet();
     co_await projects_.open();
     co_await machines_.open();
+    if (workers_) timers_.spawn(workers_->run(machines_));
     co_await metering_.open();
     timers_.spawn(projects_.run());
     timers_.spawn(clones_.discard_stale(machines_));
@@ -242,12 +270,24 @@ class Server {
     timers_.spawn(governance::enforce_retention(governance_));
     record_start();
 
+    const http::Handler handler = std::bind_front(&Server::answer, this);
+    if (lead_ != nullptr) {
+      co_await lead_->on_open();
+      co_return co_await race(lead_->front.answer_with(handler), obey(signals));
+    }
     write_file_durably(home_.address_file(), encode(address_));
     log::info("{}", backends_.chosen().reason);
     on_ready(address_);
     announce_readiness();
-    co_await race(http::serve(std::move(listener), std::bind_front(&Server::answer, this), tls_),
-                  race(obey(signals), until_ended()));
+    co_await race(http::serve(std::move(listener), handler, tls_), race(obey(signals), until_ended()));
+  }
+
+  Task<> open_fleet() {
+    co_await objects_.open();
+    co_await library_.open(lead_->is_first);
+    if (lead_->is_first) co_await vaults_.save_all();
+    co_await workers_->open();
+    background_.spawn(workers_->keep_track());
   }
 
   /// To change one of these is an administrative act too.
@@ -261,7 +301,7 @@ class Server {
   }
 
   Task<> obey(SignalWatcher& signals) {
-    end(co_await signals.next() == SIGINT ? Farewell::put_to_sleep : Farewell::leave_running);
+    end(co_await signals.next() == SIGINT && lead_ == nullptr ? Farewell::put_to_sleep : Farewell::leave_running);
   }
 
   void end(Farewell farewell) {
@@ -289,11 +329,14 @@ class Server {
 
   const Home& home_;
   const Settings& settings_;
+  const Lead* lead_;
   http::TlsServer* tls_;
   api::ServerAddress address_;
   image::ImageStore cache_;
   machine::Backends backends_;
   store::Database database_;
+  store::Buckets buckets_ = [this](const std::string& folder) { return storage_.open(folder); };
+  machine::Archives::Derive derive_ = [this](std::string_view label) { return secrets_.derive(label); };
   store::ObjectStore objects_;
   identity::Accounts accounts_;
   identity::Users users_{database_, accounts_.revocations()};
@@ -306,6 +349,10 @@ class Server {
                            std::bind_front(&Server::ask_provider, this)};
   identity::AuditLog audit_{database_};
   approval::Approvals approvals_{database_};
+  fleet::Library library_{{database_, buckets_, derive_, home_.images(), home_.machines_folder()}};
+  image::Sharing no_sharing_;
+  image::Sharing& sharing_ = lead_ != nullptr ? library_ : no_sharing_;
+  std::unique_ptr<fleet::Workers> workers_ = make_workers();
   image::Volumes volumes_;
   session::EventLog log_;
   usage::Prices prices_{database_};
@@ -316,9 +363,11 @@ class Server {
   machine::Hooks hooks_;
   machine::Machines machines_;
   gateway::Gateway gateway_;
+  memory::Storage storage_ = storage_of(home_, settings_, gateway_.dialer());
   model::Models models_{database_, secrets_, gateway_.policies()};
   model::Client client_{models_, gateway_.outbound(), ledger_};
-  project::Services project_services_{database_, home_.images(), cache_, volumes_, machines_, gateway_, secrets_};
+  project::Services project_services_{database_, home_.images(), cache_,   sharing_,
+                                      volumes_,  machines_,      gateway_, secrets_};
   project::ImageBuilds builds_{project_services_};
   project::GitHub github_{project_services_};
   project::Projects projects_{project_services_, github_};
@@ -368,6 +417,7 @@ Task<> run_server(Home home, Settings settings, std::function<void(const api::Se
   start_logging(settings.log_format);
   const auto lock = co_await lock_home(home);
   governance::require_no_restore(home.root());
+  if (settings.role == Role::worker) co_return co_await run_worker(home, settings, on_ready);
   auto listener = http::listen_tcp(http::parse_address(settings.listen.value_or(default_listen)));
   const auto tls = settings.tls_cert ? std::make_unique<http::TlsServer>(home.root() / *settings.tls_cert,
                                                                          home.root() / settings.tls_key.value())
@@ -376,6 +426,13 @@ Task<> run_server(Home home, Settings settings, std::function<void(const api::Se
     log::warn(
         "{} is not loopback, and this is plain HTTP: tokens cross the network in the clear unless a proxy adds TLS",
         to_string(listener.address));
+  }
+  if (settings.role == Role::server) {
+    const auto lead = [&](const Lead& own) -> Task<> {
+      co_await Server(home, settings, {}, listener, tls.get(), &own).run({}, on_ready);
+    };
+    co_return co_await run_in_fleet(home, settings, {url_of(listener.address), ::getpid()}, std::move(listener.socket),
+                                    tls.get(), on_ready, lead);
   }
   const auto kvm =
       co_await machine::probe_kvm(settings.backend_choice(), settings.kvm_patience, home.images(), home.cache());

@@ -36,6 +36,23 @@ void check_issuer(const std::string& issuer) {
     fail(ErrorKind::invalid, "oidc_issuer must begin with https://");
 }
 
+void check_own_address(const std::string& text) {
+  const auto address = http::parse_address(text);
+  if (!http::IpAddress::parse(address.host) || address.host == "0.0.0.0" || address.host == "::")
+    fail(ErrorKind::invalid, "fleet_listen must be the IP address and port at which the others reach this host");
+}
+
+void check_fleet(const Settings& settings) {
+  if (settings.role == Role::single) return;
+  const auto require = [&](bool is_given, std::string_view what) {
+    if (!is_given) fail(ErrorKind::invalid, "a fleet's {} needs {}", to_string(settings.role), what);
+  };
+  require(settings.database.has_value(), "a database in PostgreSQL");
+  require(settings.object_store.value_or("").starts_with("s3://"), "an object_store in S3");
+  require(settings.fleet_listen.has_value(), "fleet_listen");
+  require(!settings.fleet_key.empty(), "fleet_key");
+}
+
 /// Each value is checked where it comes in, so that the error can say where that was.
 void set(JsonObject& values, const std::string& key, Json value, const std::string& source) {
   try {
@@ -58,6 +75,14 @@ void set(JsonObject& values, const std::string& key, Json value, const std::stri
         !alone.database->starts_with("postgres://")) {
       fail(ErrorKind::invalid, "database must look like postgresql://user@host/name");
     }
+    if (alone.node_name) image::check_name(*alone.node_name, "a node");
+    if (alone.fleet_listen) check_own_address(*alone.fleet_listen);
+    if (alone.lease() < 2s) fail(ErrorKind::invalid, "lease_time must be at least 2s");
+    if (!alone.nomad_address.starts_with("unix:")) http::parse_base_url(alone.nomad_address);
+    if (key == "fleet_key" && alone.fleet_key.size() < 32)
+      fail(ErrorKind::invalid, "fleet_key must have 32 characters or more; `openssl rand -hex 32` makes one");
+    if (alone.secret_key && alone.secret_key->size() != 64)
+      fail(ErrorKind::invalid, "secret_key must have 64 characters; `openssl rand -hex 32` makes one");
     if (alone.dns_server && !http::IpAddress::parse(http::parse_address(*alone.dns_server).host)) {
       fail(ErrorKind::invalid, "dns_server must be an IP address and a port, like 10.0.0.2:53");
     }
@@ -99,6 +124,8 @@ std::string flag_for(std::string key) {
 
 Settings load_settings(const fs::path& file, const Flags& flags) {
   JsonObject values;
+  // Nomad gives a task its own.
+  if (const auto token = environment("NOMAD_TOKEN")) values["nomad_token"] = to_json(*token);
   read_settings_file(values, file);
   for (const auto& key : all_keys()) {
     if (const auto value = environment(variable_for(key))) set(values, key, to_json(*value), variable_for(key));
@@ -110,7 +137,9 @@ Settings load_settings(const fs::path& file, const Flags& flags) {
   if (values.contains("oidc_issuer") != values.contains("oidc_client_id")) {
     fail(ErrorKind::invalid, "oidc_issuer and oidc_client_id go together: give both, or neither");
   }
-  return from_json<Settings>(values);
+  auto settings = from_json<Settings>(values);
+  check_fleet(settings);
+  return settings;
 }
 
 void remember_setting(const fs::path& file, const std::string& key, const std::string& value) {

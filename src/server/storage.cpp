@@ -23,7 +23,8 @@ Task<std::unique_ptr<ByteStream>> connect(const gateway::Dialer& dialer, http::B
 
 memory::Storage storage_of(const Home& home, const Settings& settings, const gateway::Dialer& dialer) {
   const auto place = settings.object_store.value_or(home.objects_folder());
-  memory::Storage storage{.folder = home.root() / place, .usual_folder = home.objects_folder()};
+  memory::Storage storage{
+      .folder = home.root() / place, .usual_folder = home.objects_folder(), .is_shared = settings.role != Role::single};
   if (place.find("://") == std::string::npos) return storage;
 
   auto names = split(place.substr(5), '/');

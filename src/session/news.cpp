@@ -33,6 +33,7 @@ std::string late_answer(const approval::Approval& approval) {
 void tell_state(EventLog& log, Transaction& sql, const machine::Record& machine) {
   JsonObject fields{
       {"state", to_string(machine.state)}, {"reason", to_json(machine.reason)}, {"machine", machine.id.str()}};
+  if (!machine.worker.empty()) fields["worker"] = machine.worker;
   if (machine.state == machine::State::running) fields["wake"] = to_json(machine.wake);
   tell(log, sql, machine.id, {"machine.state", fields});
 }
@@ -40,6 +41,19 @@ void tell_state(EventLog& log, Transaction& sql, const machine::Record& machine)
 void tell_first_byte(EventLog& log, Transaction& sql, const machine::Record& machine) {
   const JsonObject fields{{"machine", machine.id.str()}, {"wake", to_json(machine.wake)}};
   tell(log, sql, machine.id, {"machine.answered", fields});
+}
+
+void tell_recovery(EventLog& log, Transaction& sql, const machine::Record& machine, Time as_of, bool is_whole) {
+  const auto text = fmt::format(
+      "the machine's worker {} was lost, so it goes on with its files as they were at {}{}", machine.worker,
+      to_string(as_of), is_whole ? ", which is all of them" : "; what was written since is lost, but for memory");
+  const JsonObject fields{{"machine", machine.id.str()},
+                          {"worker", machine.worker},
+                          {"as_of", to_json(as_of)},
+                          {"is_whole", is_whole},
+                          {"text", text}};
+  tell(log, sql, machine.id, {"machine.recovered", fields});
+  if (!machine.copy) sql.execute("UPDATE sessions SET cloned_on = NULL WHERE machine_id = ?", machine.id);
 }
 
 void tell_limit(EventLog& log, Transaction& sql, const machine::Record& machine, wire::Limit limit) {

@@ -13,6 +13,7 @@ namespace roost::session {
 
 void tell_state(EventLog& log, store::Transaction& sql, const machine::Record& machine);
 void tell_first_byte(EventLog& log, store::Transaction& sql, const machine::Record& machine);
+void tell_recovery(EventLog& log, store::Transaction& sql, const machine::Record& machine, Time as_of, bool is_whole);
 void tell_limit(EventLog& log, store::Transaction& sql, const machine::Record& machine, wire::Limit limit);
 
 /// An answer that comes late is a turn of its own for an agent with a model. Then this gives the session.

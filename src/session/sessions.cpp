@@ -77,7 +77,7 @@ Task<Receipt> Sessions::post(UserId owner, SessionId id, NewMessage message, Ide
   if (message.files.size() > 20) fail(ErrorKind::invalid, "a message can have up to 20 files");
   if (message.files.empty() || !message.text.empty()) co_await check(owner, id, message.text);
   if (const auto machine = machine_of(owner, session)) {
-    services_.machines.capacity().require_disk(*machine);
+    if (!services_.machines.hosts().is_fleet()) services_.machines.capacity().require_disk(*machine);
     machine->allow_wake();
   }
 

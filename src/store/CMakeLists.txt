@@ -1,5 +1,5 @@
 roost_folder(store
-  SOURCES database.cpp folder_bucket.cpp objects.cpp postgres.cpp s3.cpp sqlite.cpp
+  SOURCES bucket.cpp chunks.cpp database.cpp folder_bucket.cpp objects.cpp postgres.cpp s3.cpp sqlite.cpp
   USES base http
-  LINKS PostgreSQL::PostgreSQL SQLite::SQLite3
-  TESTS database_test.cpp testing.cpp)
+  LINKS PostgreSQL::PostgreSQL SQLite::SQLite3 ${SODIUM} ${ZSTD}
+  TESTS chunks_test.cpp database_test.cpp testing.cpp)

@@ -33,7 +33,17 @@ class Bucket {
 
   /// One that is not there is no error.
   virtual Task<> remove(std::string key) = 0;
+
+  /// Every object.
+  virtual Task<> clear();
 };
+
+/// Opens the part of the object store that is below a folder, such as "memory/u_1".
+using Buckets = std::function<std::unique_ptr<Bucket>(const std::string& folder)>;
+
+// For objects that fit in RAM.
+Task<> put_bytes(Bucket& bucket, std::string key, std::string_view bytes);
+Task<std::string> get_bytes(Bucket& bucket, std::string key);
 
 /// `folder` is made in `root`, which must exist: a network share that is not mounted must not pass for an empty one.
 std::unique_ptr<Bucket> open_folder_bucket(fs::path root, const std::string& folder);

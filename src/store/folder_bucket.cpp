@@ -55,6 +55,10 @@ class FolderBucket final : public Bucket {
     return blocking([this, key] { fs::remove(folder_ / key); });
   }
 
+  Task<> clear() override {
+    return blocking([this] { fs::remove_all(folder_); });
+  }
+
  private:
   fs::path partial() const { return folder_ / ".partial"; }
 

@@ -5,8 +5,17 @@
 #include <map>
 #include <thread>
 
+#include "base/log.hpp"
+
 namespace roost::store {
 namespace {
+
+constexpr Duration verdict_patience = 60s;
+
+constexpr const char* end_other_writer = R"(
+  SELECT pg_terminate_backend(pid) FROM pg_locks
+  WHERE locktype = 'advisory' AND granted AND objid = hashtext('roost')::oid
+    AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))";
 
 using Reply = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
@@ -63,7 +72,7 @@ ErrorKind kind_of(const PGresult* reply) {
 
 class Postgres final : public Connection {
  public:
-  explicit Postgres(std::string url) : url_(std::move(url)) {
+  Postgres(std::string url, std::optional<Fence> fence) : url_(std::move(url)), fence_(std::move(fence)) {
     // Apart, since libpq's own complaint would quote the URL, password and all.
     auto* options = PQconninfoParse(url_.c_str(), nullptr);
     if (options == nullptr) fail(ErrorKind::invalid, "the database's URL must look like postgresql://user@host/name");
@@ -73,16 +82,33 @@ class Postgres final : public Connection {
 
   void begin(Access access) override {
     // A server that restarted is noticed only by using the connection. Nothing has been done yet, so this is safe.
-    try {
-      start(access);
-    } catch (const Error&) {
-      if (PQstatus(connection_.get()) == CONNECTION_OK) throw;
-      connect();
-      start(access);
-    }
+    persist(fence_ ? fence_->patience : 0s, [&] { start(access); });
+    is_writing_ = access == Access::write;
   }
 
-  void commit() override { run_script("COMMIT"); }
+  /// If the connection breaks, the transaction may have committed all the same. Its mark tells, once we are back.
+  void commit() override {
+    if (!is_writing_) return run_script("COMMIT");
+    const auto mark = random_name(20);
+    try {
+      return run_script(fmt::format("UPDATE last_commit SET mark = '{}'; COMMIT", mark));
+    } catch (const Error&) {
+      if (PQstatus(connection_.get()) == CONNECTION_OK) throw;
+    }
+    bool is_committed = false;
+    try {
+      persist(verdict_patience, [&] {
+        become_the_writer();
+        is_committed = run("SELECT mark FROM last_commit", {}).rows.at(0).get<std::string>(0) == mark;
+      });
+    } catch (const Error& error) {
+      // What is in RAM could now differ from the rows. A new server reads them anew.
+      log::warn("the server ends, since it cannot learn whether its last write was made: {}", error.what());
+      std::_Exit(1);
+    }
+    if (!is_committed) fail(ErrorKind::unavailable, "PostgreSQL restarted, and nothing was written");
+  }
+
   void roll_back() noexcept override { PQclear(PQexec(connection_.get(), "ROLLBACK")); }
 
   Result run(std::string_view statement, std::span<const Value> parameters) override {
@@ -118,6 +144,20 @@ class Postgres final : public Connection {
                                   pointers.data(), nullptr, nullptr, 0));
   }
 
+  /// Does it on a new connection if this one turns out to be broken, and tries for that long to make one.
+  void persist(Duration patience, const std::function<void()>& work) {
+    const auto deadline = Clock::now() + patience;
+    for (int tries = 0;; ++tries) {
+      try {
+        if (PQstatus(connection_.get()) != CONNECTION_OK) connect();
+        return work();
+      } catch (const Error&) {
+        if (PQstatus(connection_.get()) == CONNECTION_OK || (tries > 0 && Clock::now() >= deadline)) throw;
+      }
+      if (tries > 0) std::this_thread::sleep_for(100ms);
+    }
+  }
+
   void connect() {
     statements_.clear();
     is_the_writer_ = false;
@@ -139,8 +179,20 @@ class Postgres final : public Connection {
   /// Transactions count on there being one writer, as in SQLite. One that was just killed lets go within a moment.
   void become_the_writer() {
     for (const auto deadline = Clock::now() + 3s; Clock::now() < deadline; std::this_thread::sleep_for(50ms)) {
-      is_the_writer_ = run("SELECT pg_try_advisory_lock(hashtext('roost'))", {}).rows.at(0).get<bool>(0);
-      if (is_the_writer_) return;
+      const bool has_lock = run("SELECT pg_try_advisory_lock(hashtext('roost'))", {}).rows.at(0).get<bool>(0);
+      // After the lock, so that a server which takes over later finds this connection, and ends it.
+      if (fence_ && !fence_->holds(*this)) {
+        run_script("SELECT pg_advisory_unlock_all()");
+        fail(ErrorKind::unavailable, "another server has taken over");
+      }
+      if (has_lock) {
+        run_script(
+            "CREATE TABLE IF NOT EXISTS last_commit (mark TEXT NOT NULL);"
+            "INSERT INTO last_commit SELECT '' WHERE NOT EXISTS (SELECT 1 FROM last_commit)");
+        is_the_writer_ = true;
+        return;
+      }
+      if (fence_) run_script(end_other_writer);
     }
     fail(ErrorKind::conflict, "another Roost server is using this PostgreSQL database; give each its own");
   }
@@ -162,15 +214,17 @@ class Postgres final : public Connection {
   }
 
   std::string url_;
+  std::optional<Fence> fence_;
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_{nullptr, PQfinish};
   std::map<std::string, std::string, std::less<>> statements_;
   bool is_the_writer_ = false;
+  bool is_writing_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Connection> open_postgres(const std::string& url) {
-  return std::make_unique<Postgres>(url);
+std::unique_ptr<Connection> open_postgres(const std::string& url, std::optional<Fence> fence) {
+  return std::make_unique<Postgres>(url, std::move(fence));
 }
 
 }  // namespace roost::store

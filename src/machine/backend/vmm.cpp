@@ -33,11 +33,6 @@ std::vector<Drive> drives_of(const Plan& plan) {
   return drives;
 }
 
-void make_blank_file(const fs::path& path, Bytes size) {
-  ::unlink(path.c_str());
-  check(::ftruncate(Fd::open(path, O_WRONLY | O_CREAT).get(), size.count), "make {}", path.string());
-}
-
 void give_to_vmm(const fs::path& path) {
   check(::chown(path.c_str(), vmm_id, vmm_id), "give {} to the VMM's user", path.string());
 }

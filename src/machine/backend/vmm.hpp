@@ -32,9 +32,6 @@ struct Drive {
 /// Every slot, in the guest's order.
 std::vector<Drive> drives_of(const Plan& plan);
 
-/// Replaces the file with one of nothing but holes.
-void make_blank_file(const fs::path& path, Bytes size);
-
 void give_to_vmm(const fs::path& path);
 
 /// The store's kernel, which stays the same while the server runs.

@@ -15,7 +15,6 @@ using store::Transaction;
 constexpr Duration longest_build = 6h;
 constexpr Duration remembered_for = 1h;
 constexpr Duration collection_interval = 1h;
-constexpr Duration template_lifetime = 14 * 24h;
 
 void require_writable(const image::ImageStore& store) {
   if (::access(store.root().c_str(), W_OK) < 0)
@@ -162,6 +161,7 @@ Task<> ImageBuilds::carry_out(Build& build) {
   const auto turn = co_await naming_.lock();
   co_await maker.try_out(made);
   const auto name = [&]() -> Task<> {
+    co_await services_.sharing.name(made);
     co_await offload([&] { image::name_image(services_.images, made); });
     build.info.image = made;
   };
@@ -185,6 +185,7 @@ Task<> ImageBuilds::remove_machines(std::optional<BuildId> build) {
 Task<image::Collected> ImageBuilds::remove_image(std::string name) {
   if (name == image::default_image) fail(ErrorKind::invalid, "the default image cannot be removed");
   require_writable(services_.images);
+  co_await services_.sharing.remove_name(name);
   if (!co_await offload([&] { return image::remove_name(services_.images, name); }))
     fail(ErrorKind::not_found, "there is no image '{}'; `roost image ls` lists them", name);
   co_return co_await collect();
@@ -195,9 +196,10 @@ Task<image::Collected> ImageBuilds::collect() {
   const image::Pins pins(services_.images, services_.machines.folder());
   const auto settled = co_await offload([&] { return pins.settled(); });
   const auto needed = co_await services_.machines.needed_blobs();
+  co_await services_.sharing.keep_only(needed);
   co_return co_await offload([&] {
     if (::access(services_.images.root().c_str(), W_OK) == 0) pins.replace(settled, needed);
-    return image::collect(services_.images, services_.cache, template_lifetime);
+    return image::collect(services_.images, services_.cache);
   });
 }
 

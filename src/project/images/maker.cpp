@@ -79,6 +79,7 @@ Task<Image> Maker::find_base(std::string name) {
   if (!find_recipe(name)) co_return co_await pull(name);
   auto made = co_await follow_recipe(name, std::nullopt);
   made.name = name;
+  co_await services_.sharing.name(made);
   co_await offload([&] { image::name_image(services_.images, made); });
   co_return made;
 }

@@ -10,7 +10,7 @@ export interface Session {
   agent: string;
   title: string;
   machine: string | null;
-  machine_state: "running" | "paused" | "stopped" | "removed" | null;
+  machine_state: "running" | "paused" | "stopped" | "archived" | "removed" | null;
   repo: string | null;
   branch: string | null;
   project: string | null;

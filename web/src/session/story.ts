@@ -20,7 +20,7 @@ export interface Story {
 }
 
 const notes = new Set(["notice", "notification", "output.cut", "egress.refused", "memory.conflict", "budget.warning"]);
-const faults = new Set(["machine.limit", "model.error", "memory.refused", "budget.held"]);
+const faults = new Set(["machine.limit", "machine.recovered", "model.error", "memory.refused", "budget.held"]);
 const verdicts: Record<string, string> = { approved: "Allowed", denied: "Denied", withdrawn: "Withdrawn" };
 
 const isIncoming = (event: LogEvent): boolean => event.type === "message" && event.role !== "assistant";
