@@ -128,6 +128,15 @@ install_minio() {
   micromamba create --quiet --yes --prefix "$root/build/minio" --channel conda-forge minio-server >&2
 }
 
+# What a local fleet stands on. Nomad goes in build/nomad.
+install_cluster() {
+  install_packages iproute2 postgresql
+  install_minio
+  [[ ! -x $root/build/nomad/bin/nomad ]] || return 0
+  step "Installing Nomad from conda-forge in build/nomad"
+  micromamba create --quiet --yes --prefix "$root/build/nomad" --channel conda-forge nomad=1.11 >&2
+}
+
 # E2B's JavaScript SDK, and in build/node a Node that is new enough for it, which Debian 12's is not.
 install_javascript_sdks() {
   install_npm_packages tests/js

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/async.hpp"
 #include "machine/spec.hpp"
 
 namespace roost::machine {

@@ -1,0 +1,253 @@
+"""Two servers and two workers under a real Nomad, with PostgreSQL and MinIO."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import socket
+import ssl
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+
+import pytest
+
+from cluster.cluster import SERVERS, WORKERS, Cluster
+from cluster.network import ADDRESSES, NODES
+from harness import output_of, proc_text, until, wait_for
+from test_images import volume_of
+from vaults import read, write
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+SMALL = ("--ram", "256M", "--cpus", "1")
+
+
+@pytest.fixture(scope="module")
+def cluster(request):
+    made = Cluster(
+        Path(tempfile.mkdtemp(prefix="roost-test-", dir="/var/tmp")), request.config.getoption("--roost").resolve()
+    )
+    try:
+        made.start("qemu", lease_time="8s", worker_lease_time="15s", ram_limit="1G", approval_hold="0")
+        yield made
+        assert not re.search("Sanitizer|runtime error|background task failed", "".join(map(made.log_of, NODES)))
+    finally:
+        made.remove()
+
+
+@pytest.fixture
+def fleet(cluster):
+    with cluster.network.inside():
+        cluster.await_workers()
+        try:
+            yield cluster
+        finally:
+            print(*(f"{node}\n{cluster.log_of(node)[-4000:]}" for node in NODES), sep="\n")
+        for node in NODES:
+            cluster.network.heal(node)
+        cluster.await_workers()
+        roost = follower(cluster)
+        for one in roost.json("ls")["items"]:
+            roost.run("rm", one["id"])
+        for one in roost.json("machine", "ls")["items"]:
+            roost.run("machine", "rm", one["id"])
+        wait_for(lambda: not list(cluster.folder.glob("*/home/*/[mc]*_*")), "all folders to go")
+        wait_for(lambda: cluster.sql("SELECT COUNT(*) FROM archives") == "0", "all archives to go")
+
+
+def other(node):
+    return next(one for one in (SERVERS if node in SERVERS else WORKERS) if one != node)
+
+
+def follower(fleet):
+    return fleet.client(other(wait_for(fleet.leader, "a leader")))
+
+
+def info(roost, machine):
+    return roost.api("GET", f"/machines/{machine}")
+
+
+def vmms(fleet, machine):
+    """The workers on which it has a process."""
+    return {
+        node
+        for node in WORKERS
+        for pid in fleet.processes(node)
+        if machine in proc_text(pid, "cmdline") and proc_text(pid, "comm").startswith("qemu")
+    }
+
+
+def sleep_and_copy(roost, machine):
+    roost.run("machine", "pause", machine)
+    return wait_for(lambda: (copy := info(roost, machine)["copy"]) and copy["is_current"] and copy, "its copy")
+
+
+@contextlib.contextmanager
+def never_twice(fleet, machine):
+    seen, done = set(), threading.Event()
+
+    def watch():
+        while not done.wait(0.02):
+            seen.add(frozenset(vmms(fleet, machine)))
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+    assert seen - {frozenset()} == {frozenset([node]) for node in WORKERS}
+
+
+@pytest.mark.parametrize("by", ["roost", "nomad"])
+def test_a_session_goes_on_with_its_files_and_its_command_when_its_worker_is_drained(fleet, by):
+    roost = follower(fleet)
+    session, machine = roost.start(f"echo kept > note; echo ready; {until('go')}; cat note", *SMALL)
+    roost.await_output(session, b"ready")
+    first = info(roost, machine)["worker"]
+    node = fleet.nomad_nodes()[first]["ID"]
+    with never_twice(fleet, machine):
+        roost.run("worker", "drain", first) if by == "roost" else fleet.nomad("node", "drain", "-enable", "-yes", node)
+        roost.sh(machine, "touch go")
+        assert roost.finish(session)["status"] == "completed"
+    assert (info(roost, machine)["worker"], output_of(roost.events(session))) == (other(first), b"ready\nkept\n")
+    wait_for(lambda: not (fleet.home_of(first) / "machines" / machine).exists(), "its old folder to go")
+    roost.run("worker", "resume", first) if by == "roost" else fleet.nomad("node", "eligibility", "-enable", node)
+
+
+def test_a_machine_wakes_where_its_disk_is_if_there_is_room_and_else_on_the_other(fleet):
+    roost = follower(fleet)
+    roost.api("PUT", "/volumes/tools", volume_of("by its digest"))
+    machine = roost.create("--ram", "512M", "--cpus", "1", "--volume", "tools")
+    roost.sh(machine, "echo kept > note")
+    first = info(roost, machine)["worker"]
+    roost.run("machine", "stop", machine)
+    assert roost.json("machine", "wake", machine)["worker"] == first
+    roost.run("machine", "stop", machine)
+
+    roost.run("worker", "drain", other(first))
+    busy, _ = roost.start("echo ready; sleep 1000", "--ram", "768M", "--cpus", "1")
+    roost.await_output(busy, b"ready")
+    roost.run("worker", "resume", other(first))
+    assert "by its digest" in roost.sh(machine, "cat note /opt/roost/tools/*")
+    assert info(roost, machine)["worker"] == other(first)
+
+
+def test_a_stream_resumes_on_the_other_server_with_no_gap_when_the_leader_is_killed(fleet):
+    leader = fleet.leader()
+    first, second = fleet.client(leader), fleet.client(other(leader))
+    write(first, "knowledge/before.md", "acknowledged")
+    session, machine = first.start(f"seq 20000; {until('go')}; seq 20001 40000", *SMALL)
+    second.run("schedule", "add", session, "echo fired", "--in", "1s")
+    seen = []
+
+    def follow(roost, is_enough):
+        headers = {"Accept": "text/event-stream", "Last-Event-ID": str(len(seen))}
+        with roost.open("GET", f"/sessions/{session}/events", headers=headers) as stream:
+            for line in stream:
+                if line.startswith(b"data:") and (seen.append(json.loads(line[5:])) or is_enough()):
+                    return
+
+    follow(first, lambda: b"20000" in output_of(seen))
+    os.kill(fleet.pid_of(leader), signal.SIGKILL)
+    fleet.network.cut(leader)
+    second.sh(machine, "touch go")
+    follow(second, lambda: [event["type"] for event in seen].count("turn.finished") == 2)
+    assert [event["seq"] for event in seen] == list(range(1, len(seen) + 1))
+    assert output_of(seen).decode().split() == [*map(str, range(1, 40001)), "fired"]
+    assert (fleet.leader(), read(second, "knowledge/before.md")) == (other(leader), "acknowledged")
+    assert second.json("schedule", "ls")["items"] == []
+
+
+@pytest.mark.parametrize("fault", ["cut off", "frozen"])
+def test_a_lost_workers_machine_comes_back_from_its_copy_and_never_runs_twice(fleet, fault):
+    roost = follower(fleet)
+    session, machine = roost.start("echo early > note", *SMALL)
+    roost.finish(session)
+    copy = sleep_and_copy(roost, machine)
+    roost.run("send", session, "echo late > note; echo safe > /memory/knowledge/safe.md")
+    roost.run("send", "--detach", session, "echo ready; sleep 1000")
+    roost.run("send", "--detach", session, "cat note /memory/knowledge/safe.md")
+    roost.await_output(session, b"ready")
+    first = info(roost, machine)["worker"]
+    pid = fleet.pid_of(first)
+    with never_twice(fleet, machine):
+        fleet.network.cut(first) if fault == "cut off" else os.kill(pid, signal.SIGSTOP)
+        assert [roost.finish(session, turn)["status"] for turn in (3, 4)] == ["interrupted", "completed"]
+        fleet.network.heal(first) if fault == "cut off" else os.kill(pid, signal.SIGCONT)
+        fleet.await_workers()
+        wait_for(lambda: not (fleet.home_of(first) / "machines" / machine).exists(), "its stale folder to go")
+    assert output_of(roost.events(session)) == b"ready\nearly\nsafe\n"
+    told = roost.await_event(session, "machine.recovered")
+    assert (told["worker"], told["as_of"], told["is_whole"]) == (first, copy["time"], False)
+
+
+def test_a_worker_that_is_killed_and_restarted_keeps_its_disks(fleet):
+    roost = follower(fleet)
+    machine = roost.create(*SMALL)
+    roost.sh(machine, "echo kept > note; sync")
+    worker = info(roost, machine)["worker"]
+    os.kill(pid := fleet.pid_of(worker), signal.SIGKILL)
+    wait_for(lambda: fleet.pid_of(worker) not in (None, pid), "Nomad to restart it")
+    assert (roost.sh(machine, "cat note"), info(roost, machine)["worker"]) == ("kept\n", worker)
+
+
+@pytest.mark.parametrize("outage", ["short", "longer than every lease"])
+def test_nothing_acknowledged_is_lost_when_postgresql_restarts(fleet, outage):
+    roost = follower(fleet)
+    session, machine = roost.start("echo 1 >> ledger", *SMALL)
+    roost.finish(session)
+    leader = fleet.pid_of(name := fleet.leader())
+    fleet.stop("postgres", signal.SIGQUIT)
+    if outage != "short":
+        wait_for(lambda: fleet.pid_of(name) != leader and not vmms(fleet, machine), "all leases to run out")
+    fleet.start_postgres()
+    fleet.await_workers()
+    assert follower(fleet).run("send", session, "echo 2 >> ledger; cat ledger") == "1\n2\n"
+    assert "machine.recovered" not in [event["type"] for event in roost.events(session)]
+
+
+def test_memory_is_acknowledged_only_once_s3_has_it(fleet):
+    roost = follower(fleet)
+    machine = roost.create(*SMALL)
+    fleet.stop("minio")
+    try:
+        assert roost.request("PUT", "/memory/files?path=knowledge/a.md", b"a").status == 503
+        for _ in range(2):
+            assert roost.try_sh(machine, "echo b > /memory/knowledge/b.md; memory sync").returncode != 0
+    finally:
+        fleet.start_minio()
+    roost.sh(machine, "memory sync")
+    leader = fleet.leader()
+    os.kill(fleet.pid_of(leader), signal.SIGKILL)
+    fleet.network.cut(leader)
+    assert read(roost, "knowledge/b.md") == "b\n"
+
+
+def test_checkpoints_forks_and_backups_work_across_workers(fleet, folder):
+    roost = follower(fleet)
+    machine = roost.create(*SMALL)
+    roost.sh(machine, "echo old > note; echo ram > /dev/shm/note")
+    checkpoint = roost.json("machine", "checkpoint", machine)["id"]
+    fork = roost.json("machine", "fork", machine)["id"]
+    assert roost.sh(fork, "cat note /dev/shm/note") == "old\nram\n"
+    roost.sh(machine, "echo new > note")
+    first = info(roost, machine)["worker"]
+    roost.run("worker", "drain", first)
+    roost.run("machine", "restore", machine, checkpoint)
+    assert roost.sh(machine, "cat note /dev/shm/note") == "old\nram\n"
+    roost.run("worker", "resume", first)
+    roost.run("backup", "create", "--without-images", folder / "backup")
+    listed = subprocess.check_output(["tar", "-tf", folder / "backup"], text=True).split()
+    assert {f"home/machines/{machine}/disk", f"home/checkpoints/{checkpoint}/disk"} <= set(listed)
+
+
+@pytest.mark.parametrize(("node", "port"), [("w1", 7419), ("s1", 7418)])
+def test_a_peer_without_the_key_gets_nothing(fleet, node, port):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    with socket.create_connection((ADDRESSES[node], port)) as plain, pytest.raises((ssl.SSLError, ConnectionError)):
+        context.wrap_socket(plain)
