@@ -37,9 +37,7 @@ def measure_archives(roost: Roost) -> bool:
     again, second = timed(lambda: roost.json("machine", "archive", machine)["copy"])
     roost.run("machine", "rm", machine)
     is_met = bool(second["sent"] < 30 * MIB)
-    print(
-        f"A disk with 2 GiB of random bytes: {first['sent'] / MIB:.0f} MiB sent in {whole:.1f} s, back in {back:.1f} s"
-    )
+    print(f"2 GiB of random bytes: {first['sent'] / MIB:.0f} MiB sent in {whole:.1f} s, back in {back:.1f} s")
     print(f"After 10 MiB of it changed: {second['sent'] / MIB:.1f} MiB in {again:.1f} s; under 30: {verdict(is_met)}")
     return is_met
 

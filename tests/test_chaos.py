@@ -37,6 +37,14 @@ def test_nothing_is_lost_doubled_reordered_or_leaked(chaos, backend):
     assert report["turns"]["completed"] >= 6
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(1500)
+def test_the_same_holds_for_a_fleet(chaos):
+    report = chaos("--fleet", "--backend", "container", "--faults", "40", "--sessions", "3", "--gap", "2")
+    assert report["problems"] == []
+    assert report["turns"]["completed"] >= 20
+
+
 def test_the_checker_finds_each_kind_of_planted_damage(chaos):
     plants = [f"--plant={name}" for name in PLANTS]
     problems = chaos("--backend", "container", "--faults", "0", "--sessions", "2", *plants)["problems"]

@@ -17,7 +17,7 @@ import pytest
 from cluster.cluster import SERVERS, WORKERS, Cluster
 from cluster.network import ADDRESSES, NODES
 from harness import output_of, proc_text, until, wait_for
-from test_images import volume_of
+from team import volume_of
 from vaults import read, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]

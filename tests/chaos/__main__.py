@@ -3,7 +3,6 @@ import contextlib
 import json
 import random
 import re
-import shutil
 import signal
 import sys
 import tempfile
@@ -11,9 +10,9 @@ import time
 from pathlib import Path
 
 import chaos
-from chaos.checker import Checker
 from chaos.clients import Clients
-from chaos.faults import Faults, plan
+from chaos.faults import plan
+from chaos.fleet import FleetWorld
 from chaos.plants import PLANTS
 from chaos.world import World
 from harness import BINARY, wait_for
@@ -26,6 +25,7 @@ def parse():
     parser.add_argument("--gap", type=float, default=1, help="the mean time between faults, in seconds")
     parser.add_argument("--sessions", type=int, default=8, choices=range(1, 201), metavar="COUNT")
     parser.add_argument("--backend", default="qemu", choices=["qemu", "firecracker", "container"])
+    parser.add_argument("--fleet", action="store_true", help="against two servers and two workers under Nomad")
     parser.add_argument("--roost", type=Path, default=BINARY, help="the binary")
     parser.add_argument("--plant", action="append", default=[], choices=PLANTS, help="damage for the checker to find")
     parser.add_argument("--log", type=Path, help="where to keep the server's log")
@@ -40,8 +40,8 @@ def work(world, clients, arguments):
     wait_for(
         lambda: clients.notes and all(talk.finished for talk in clients.talks), "a first turn in each session", 600
     )
-    faults = Faults(world, clients.line)
-    faults.run(plan(arguments.seed, arguments.faults, arguments.gap), progress)
+    faults = world.Faults(world, clients.line)
+    faults.run(plan(arguments.seed, arguments.faults, arguments.gap, faults.KINDS), progress)
     clients.stop_writing.set()
     problems = [f"crashed: the server, {faults.deaths} times"] if faults.deaths else []
     try:
@@ -54,23 +54,24 @@ def work(world, clients, arguments):
 
 def run(world, arguments):
     roost = world.roost
-    with contextlib.closing(Clients(roost, arguments.sessions, arguments.seed)) as clients:
+    with contextlib.closing(Clients(world, arguments.sessions, arguments.seed)) as clients:
         faults, problems = work(world, clients, arguments)
     problems += [f"refused: {failure}" for failure in clients.failures]
     for name in arguments.plant:
         PLANTS[name](world, clients)
 
-    checker = Checker(world, clients, faults)
+    checker = world.Checker(world, clients, faults)
     problems += checker.check_work()
     for talk in clients.talks:
         roost.run("rm", talk.id)
     problems += checker.check_store()
-    roost.run("down")
-    log = (roost.home / "server.log").read_text(errors="replace")
-    roost.machines |= set(re.findall(r"\bm_[0-9a-z]{12}\b", log))
+    world.go_down()
+    log = world.log()
     # The kernel lets go of a loop device a moment after its last user.
     with contextlib.suppress(TimeoutError):
-        wait_for(lambda: not any("loop" in leak for leak in checker.check_leaks()), "loop devices to go", 30)
+        wait_for(
+            lambda: not any(arguments.fleet or "loop" in leak for leak in checker.check_leaks()), "leaks to go", 90
+        )
     problems += checker.check_leaks()
     problems += [f"crashed: {line}" for line in log.splitlines() if re.search("Sanitizer|runtime error", line)]
     return {
@@ -91,15 +92,17 @@ def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(f"Seed {arguments.seed}", file=sys.stderr, flush=True)
     start = time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="roost-chaos-", dir="/var/tmp") as name:
+    with tempfile.TemporaryDirectory(prefix="roost-chaos-", dir="/var/tmp", ignore_cleanup_errors=True) as name:
         (folder := Path(name)).chmod(0o755)
-        with World(folder, arguments.roost.resolve(), arguments.backend, arguments.sessions) as world:
+        with (FleetWorld if arguments.fleet else World)(
+            folder, arguments.roost.resolve(), arguments.backend, arguments.sessions
+        ) as world:
             world.start()
             try:
                 report = run(world, arguments)
             finally:
                 if arguments.log:
-                    shutil.copy(world.roost.home / "server.log", arguments.log)
+                    arguments.log.write_text(world.log())
     print(json.dumps({"seed": arguments.seed, "seconds": round(time.monotonic() - start)} | report, indent=2))
     return 1 if report["problems"] else 0
 

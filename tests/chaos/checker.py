@@ -36,7 +36,7 @@ class Checker:
     def __init__(self, world, clients, faults):
         self.faults = faults
         self.world, self.roost, self.clients = world, world.roost, clients
-        self.line = Line(self.roost)
+        self.line = Line(world)
         self.turns = collections.Counter()
         self.failures = collections.Counter()
         self.notes = list(clients.notes)
@@ -87,7 +87,7 @@ class Checker:
         """Only what ends a machine may end a turn: a killed VMM, a full disk, or a crash in mid-pause or mid-wake."""
         statuses = [event["status"] for event in events if event["type"] == "turn.finished"]
         stops = [event["reason"] for event in events if event.get("state") == "stopped"]
-        excused = self.faults.kills[talk.machine] + self.faults.done["disk filled"]
+        excused = self.faults.excuses(talk.machine)
         excused += sum(bool(re.search("middle of|no seal", reason)) for reason in stops)
         if (broken := len(statuses) - statuses.count("completed")) > excused:
             yield f"lost: {broken} turns of {talk.name}, where faults account for {excused}"
@@ -129,14 +129,17 @@ class Checker:
         if lost[10:]:
             yield f"lost: {len(lost) - 10} more notes, from {where}"
 
-    def check_store(self):
-        """With the host's copy of the vault gone, all of it must come back from S3."""
-        wait_for(lambda: self.roost.api("GET", "/memory")["unsaved_commits"] == 0, "the store to have all")
+    def restart_without_vaults(self):
         # An orderly end would write it all anew.
         self.roost.kill()
         for vault in self.roost.home.glob("memory/*/vault.git"):
             shutil.rmtree(vault)
         self.roost.up()
+
+    def check_store(self):
+        """With the host's copy of the vault gone, all of it must come back from S3."""
+        wait_for(lambda: self.roost.api("GET", "/memory")["unsaved_commits"] == 0, "the store to have all")
+        self.restart_without_vaults()
         yield from self.check_notes("S3")
         if not self.roost.json("audit", "verify")["intact"]:
             yield "changed: the audit log"

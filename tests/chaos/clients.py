@@ -9,8 +9,8 @@ import time
 import traceback
 
 from chaos.line import BROKEN, Line
-from chaos.world import RAM_MIB
 
+RAM_MIB = 256
 SESSION = {"agent": "shell", "machine": {"ram": RAM_MIB << 20, "cpus": 1, "disk": 256 << 20}}
 
 
@@ -76,8 +76,8 @@ class Talk:
 
 
 class Clients:
-    def __init__(self, roost, sessions, seed):
-        self.line = Line(roost)
+    def __init__(self, world, sessions, seed):
+        self.line = Line(world)
         self.talks = [Talk(self.line, f"s{number}") for number in range(sessions)]
         self.notes, self.answers, self.removed, self.failures = [], {}, [], []
         self.stop_writing, self.stop_reading = threading.Event(), threading.Event()

@@ -9,19 +9,21 @@ import time
 
 from harness import main_process_of, proc_text
 
-KINDS = ["server killed", "VMM killed", "S3 killed", "clients dropped", "disk filled"]
-WEIGHTS = [3, 3, 1, 2, 1]
+# With how often each comes.
+KINDS = {"server killed": 3, "VMM killed": 3, "S3 killed": 1, "clients dropped": 2, "disk filled": 1}
 
 
-def plan(seed, count, gap):
+def plan(seed, count, gap, weights=KINDS):
     """The seed decides this, and the clients' pauses. What each fault finds the server doing is up to the clock."""
     chance = random.Random(seed)
-    kinds = (KINDS + chance.choices(KINDS, WEIGHTS, k=count))[:count]
+    kinds = ([*weights] + chance.choices([*weights], weights.values(), k=count))[:count]
     chance.shuffle(kinds)
     return [(kind, chance.expovariate(1 / gap), chance.randint(1, 3), chance.random()) for kind in kinds]
 
 
 class Faults:
+    KINDS = KINDS
+
     def __init__(self, world, line):
         self.world, self.roost, self.line = world, world.roost, line
         self.done = collections.Counter()
@@ -63,12 +65,18 @@ class Faults:
                 return self.kill_machine(pick)
         return True
 
-    def kill_machine(self, pick):
-        alive = []
+    def living_machines(self):
         for folder in sorted((self.roost.home / "machines").glob("m_*")):
             self.roost.machines.add(folder.name)
             with contextlib.suppress(StopIteration, IndexError):
-                alive.append((folder.name, main_process_of(folder.name)))
+                yield folder.name, main_process_of(folder.name)
+
+    def excuses(self, machine):
+        """How many of its turns the faults may have ended."""
+        return self.kills[machine] + self.done["disk filled"]
+
+    def kill_machine(self, pick):
+        alive = list(self.living_machines())
         with contextlib.suppress(IndexError, ProcessLookupError):
             machine, pid = alive[int(pick * len(alive))]
             os.kill(pid, signal.SIGKILL)
@@ -84,10 +92,13 @@ class Faults:
                 raise
             self.outages["server killed"] = [1, self.start_server]
 
-    def mend(self):
+    def notice_death(self):
         if "server killed" not in self.outages and not proc_text(self.roost.pid, "cmdline"):
             self.deaths += 1
             self.outages["server killed"] = [1, self.start_server]
+
+    def mend(self):
+        self.notice_death()
         for kind, outage in list(self.outages.items()):
             outage[0] -= 1
             if outage[0] == 0:

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import http.client
 import json
+import random
 import socket
 import threading
 import time
@@ -15,8 +16,8 @@ BROKEN = (OSError, http.client.HTTPException)
 
 
 class Line:
-    def __init__(self, roost):
-        self.roost, self.token = roost, roost.token
+    def __init__(self, world):
+        self.world, self.token = world, world.roost.token
         self.sockets = set()
         self.hang_ups = threading.Semaphore(0)
         self.refusals = collections.Counter()
@@ -28,7 +29,9 @@ class Line:
             raise SystemExit
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         headers = {"Authorization": f"Bearer {self.token}", "Accept": "application/json"} | (headers or {})
-        with contextlib.closing(http.client.HTTPConnection(urlsplit(self.roost.url).netloc, timeout=120)) as connection:
+        with contextlib.closing(
+            http.client.HTTPConnection(urlsplit(random.choice(self.world.urls())).netloc, timeout=120)
+        ) as connection:
             connection.request(method, "/api/v1" + path, data, headers)
             own = connection.sock
             self.sockets.add(own)

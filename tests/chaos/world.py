@@ -2,17 +2,21 @@
 
 import contextlib
 import os
+import re
 import subprocess
 
+from chaos.checker import Checker
+from chaos.clients import RAM_MIB
+from chaos.faults import Faults
 from harness import Roost
 from minio import USER, Minio
 from online import SECRET
 from outside import WebServer, say_hello
 
-RAM_MIB = 256
-
 
 class World(contextlib.ExitStack):
+    Faults, Checker = Faults, Checker
+
     def __init__(self, folder, binary, backend, sessions):
         super().__init__()
         self.folder, self.disk, self.sessions = folder, folder / "disk", sessions
@@ -59,6 +63,16 @@ class World(contextlib.ExitStack):
 
     def free_disk(self):
         (self.disk / "filler").unlink(missing_ok=True)
+
+    def urls(self):
+        return [self.roost.url]
+
+    def go_down(self):
+        self.roost.run("down")
+        self.roost.machines |= set(re.findall(r"\bm_[0-9a-z]{12}\b", self.log()))
+
+    def log(self):
+        return (self.roost.home / "server.log").read_text(errors="replace")
 
     def hosts_reached(self):
         return [seen.headers["Host"] for seen in self.internet.seen]
