@@ -47,12 +47,18 @@ class TcpServer(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 2048
 
-    def __init__(self, serve: Callable[[socket.socket], object], tls: ssl.SSLContext | None = None) -> None:
-        super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
+    def __init__(
+        self,
+        serve: Callable[[socket.socket], object],
+        tls: ssl.SSLContext | None = None,
+        host: str = "127.0.0.1",
+        port: int = 0,
+    ) -> None:
+        super().__init__((host, port), socketserver.BaseRequestHandler)
         self.serve, self.tls = serve, tls
         self.connections = 0
         self.port = self.server_address[1]
-        self.address = f"127.0.0.1:{self.port}"
+        self.address = f"{host}:{self.port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
@@ -123,10 +129,16 @@ class Request(BaseHTTPRequestHandler):
 
 
 class WebServer(TcpServer):
-    def __init__(self, handler: Callable[[Request], object], tls: ssl.SSLContext | None = None) -> None:
+    def __init__(
+        self,
+        handler: Callable[[Request], object],
+        tls: ssl.SSLContext | None = None,
+        host: str = "127.0.0.1",
+        port: int = 0,
+    ) -> None:
         self.handler = handler
         self.seen: list[Seen] = []
-        super().__init__(lambda connection: Request(connection, ("127.0.0.1", 0), self), tls)
+        super().__init__(lambda connection: Request(connection, (host, 0), self), tls, host, port)
 
 
 def say_hello(request: Request) -> None:

@@ -16,7 +16,7 @@ KINDS = {"server killed": 3, "VMM killed": 3, "S3 killed": 1, "clients dropped":
 def plan(seed, count, gap, weights=KINDS):
     """The seed decides this, and the clients' pauses. What each fault finds the server doing is up to the clock."""
     chance = random.Random(seed)
-    kinds = ([*weights] + chance.choices([*weights], weights.values(), k=count))[:count]
+    kinds = [*weights, *chance.choices([*weights], weights.values(), k=count)][:count]
     chance.shuffle(kinds)
     return [(kind, chance.expovariate(1 / gap), chance.randint(1, 3), chance.random()) for kind in kinds]
 

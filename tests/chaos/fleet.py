@@ -14,6 +14,8 @@ from cluster.network import ADDRESSES, HUB, NODES
 from harness import main_process_of, wait_for
 from outside import WebServer, say_hello
 
+PROXY_PORT = 3128
+
 
 class FleetFaults(Faults):
     """No outage outlasts a worker's lease: what a lost worker costs is by design, and has its own test."""
@@ -98,11 +100,13 @@ class FleetWorld(contextlib.ExitStack):
     def start(self):
         self.callback(self.cluster.remove)
         ram = f"{RAM_MIB * (self.sessions + 1)}M"
-        proxy = f"{ADDRESSES[HUB]}:3128"
+        proxy = f"{ADDRESSES[HUB]}:{PROXY_PORT}"
         settings = {"idle_pause": "1s", "idle_stop": "10s", "idle_archive": "12s", "lease_time": "8s"}
         self.cluster.start(self.backend, ram_limit=ram, proxy=f"http://{proxy}", worker_lease_time="2m", **settings)
         self.enter_context(self.cluster.network.inside())
-        self.internet = self.enter_context(contextlib.closing(WebServer(say_hello, address=(ADDRESSES[HUB], 3128))))
+        self.internet = self.enter_context(
+            contextlib.closing(WebServer(say_hello, host=ADDRESSES[HUB], port=PROXY_PORT))
+        )
         self.roost = self.cluster.client()
 
     def urls(self):
