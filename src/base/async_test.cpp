@@ -1,3 +1,4 @@
+#include "base/rounds.hpp"
 #include "base/testing.hpp"
 
 namespace roost::testing {
@@ -24,6 +25,22 @@ TEST(Async, RaceWaitsForTheLoserToCleanUp) {
 TEST(Async, BothCancelsTheOtherWhenOneFails) {
   run([]() -> Task<> {
     EXPECT_EQ((co_await failure_of(both(forever(), throw_conflict()))).kind(), ErrorKind::conflict);
+  });
+}
+
+TEST(Async, NewsDuringARoundBringsAnotherAtOnce) {
+  run([]() -> Task<> {
+    Rounds rounds;
+    int count = 0;
+    const auto round = [&]() -> Task<Time> {
+      if (++count < 3) rounds.nudge();
+      co_return now() + 24h;
+    };
+    const auto until_third = [&]() -> Task<> {
+      while (count < 3) co_await sleep_for(1ms);
+    };
+    co_await race(rounds.run("rounds", round), until_third());
+    EXPECT_EQ(count, 3);
   });
 }
 

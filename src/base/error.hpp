@@ -52,6 +52,11 @@ template <class... Args>
 /// "cannot <action>: <the system's reason>", with the kind that suits `number`.
 Error system_error(int number, std::string_view action);
 
+/// For the words of a program or a library that gives no errno.
+inline bool tells_of_full_disk(std::string_view words) {
+  return words.find("No space left") != std::string_view::npos;
+}
+
 /// Returns the result of a system call, or throws for its errno.
 template <class Result, class... Args>
 Result check(Result result, fmt::format_string<Args...> action, Args&&... args) {

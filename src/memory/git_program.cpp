@@ -41,7 +41,7 @@ Task<Fd> run_git(GitCall call, fs::path scratch) {
   Child child(program);
   if (co_await within(30min, "git", child.exited()) == 0) co_return rewound(std::move(output));
   const auto said = printable(clip(trim(read_to_end(rewound(std::move(errors)).get())), 600));
-  fail(said.find("No space left") != std::string::npos ? ErrorKind::no_space : ErrorKind::invalid, "git: {}", said);
+  fail(tells_of_full_disk(said) ? ErrorKind::no_space : ErrorKind::invalid, "git: {}", said);
 }
 
 Task<Fd> spool(ByteSource& source, fs::path folder, Bytes limit) {

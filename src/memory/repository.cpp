@@ -24,7 +24,7 @@ void require(int result) {
   const auto* error = git_error_last();
   const std::string_view message = error != nullptr ? error->message : "it failed";
   // Its clean-up often overwrites errno.
-  fail(is_full || message.ends_with("No space left on device") ? ErrorKind::no_space : ErrorKind::internal, "git: {}",
+  fail(is_full || tells_of_full_disk(message) ? ErrorKind::no_space : ErrorKind::internal, "git: {}",
        printable(message));
 }
 

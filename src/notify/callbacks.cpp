@@ -153,33 +153,17 @@ void Callbacks::announce(Transaction& sql, const UserId& user, const std::string
         "?, ?)",
         "msg_" + random_name(26), user, callback, number->get<std::int64_t>(0), json_text(body),
         is_first ? std::optional(now()) : std::nullopt, now());
-    sql.after_commit([this] { nudge(); });
+    sql.after_commit([this] { rounds_.nudge(); });
   }
-}
-
-void Callbacks::nudge() {
-  has_news_ = true;
-  news_.notify();
 }
 
 Task<> Callbacks::run() {
   Scope deliveries;
-  const auto loop = [&]() -> Task<> {
-    while (true) {
-      try {
-        while (true) co_await dispatch(deliveries);
-      } catch (const Error& error) {
-        log::warn("callbacks wait: {}", error.what());
-      }
-      co_await sleep_for(10s);
-    }
-  };
-  co_await finally(loop(), deliveries.close());
+  co_await finally(rounds_.run("callbacks", [&] { return dispatch(deliveries); }), deliveries.close());
 }
 
-/// Starts what is due, and waits until more may be.
-Task<> Callbacks::dispatch(Scope& deliveries) {
-  has_news_ = false;
+/// Starts what is due, and gives the time when more will be.
+Task<Time> Callbacks::dispatch(Scope& deliveries) {
   const auto rows = co_await database_.read([](Transaction& sql) {
     return sql.query(
         "SELECT callback_id, owner_id, id, due_at FROM deliveries WHERE due_at IS NOT NULL ORDER BY due_at");
@@ -194,10 +178,7 @@ Task<> Callbacks::dispatch(Scope& deliveries) {
     if (std::ranges::count(busy_, queue.first, &Queue::first) < most_at_once && busy_.insert(queue).second)
       deliveries.spawn(deliver(queue, row.get<std::string>(2)));
   }
-  const auto until_news = [&]() -> Task<> {
-    while (!has_news_) co_await news_.wait();
-  };
-  co_await race(until_news(), sleep_for(next - now()));
+  co_return next;
 }
 
 Task<> Callbacks::deliver(Queue queue, std::string id) {
@@ -211,7 +192,7 @@ Task<> Callbacks::deliver(Queue queue, std::string id) {
   // It will be sent again, and that must not become a flood.
   if (!is_recorded) co_await sleep_for(30s);
   busy_.erase(queue);
-  nudge();
+  rounds_.nudge();
 }
 
 Task<> Callbacks::attempt(CallbackId callback, std::string id) {

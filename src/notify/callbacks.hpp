@@ -47,8 +47,7 @@ class Callbacks {
   /// The callback, and the user whom its deliveries are about.
   using Queue = std::pair<CallbackId, UserId>;
 
-  void nudge();
-  Task<> dispatch(Scope& deliveries);
+  Task<Time> dispatch(Scope& deliveries);
   Task<> deliver(Queue queue, std::string id);
   Task<> attempt(CallbackId callback, std::string id);
 
@@ -57,8 +56,7 @@ class Callbacks {
   std::string sealing_key_;
   Courier courier_;
   std::set<Queue> busy_;
-  bool has_news_ = false;
-  Condition news_;
+  Rounds rounds_;
 };
 
 }  // namespace roost::notify

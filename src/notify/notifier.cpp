@@ -115,7 +115,7 @@ void Notifier::announce(Transaction& sql, const UserId& owner, Notice notice) {
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         random_name(20), owner, target.get<TargetId>(0), notice.session, notice.approval, notice.seq, notice, now(),
         now());
-    sql.after_commit([this] { nudge(); });
+    sql.after_commit([this] { rounds_.nudge(); });
   }
 }
 
@@ -132,34 +132,18 @@ Task<Duration> Notifier::note(SessionId session, Sighting sighting) {
   });
   if (!sighting.looking) {
     presence_.leave(session, sighting.viewer);
-    nudge();
+    rounds_.nudge();
   }
   co_return presence_.lease();
 }
 
-void Notifier::nudge() {
-  has_news_ = true;
-  news_.notify();
-}
-
 Task<> Notifier::run() {
   Scope deliveries;
-  const auto loop = [&]() -> Task<> {
-    while (true) {
-      try {
-        while (true) co_await dispatch(deliveries);
-      } catch (const Error& error) {
-        log::warn("notifications wait: {}", error.what());
-      }
-      co_await sleep_for(10s);
-    }
-  };
-  co_await finally(loop(), deliveries.close());
+  co_await finally(rounds_.run("notifications", [&] { return dispatch(deliveries); }), deliveries.close());
 }
 
-/// Starts what is due, and waits until more may be.
-Task<> Notifier::dispatch(Scope& deliveries) {
-  has_news_ = false;
+/// Starts what is due, and gives the time when more will be.
+Task<Time> Notifier::dispatch(Scope& deliveries) {
   // A delivery that ends during the read may have removed a row that the read still gives.
   auto taken = busy_;
   const auto rows = co_await database_.read([](Transaction& sql) {
@@ -179,10 +163,7 @@ Task<> Notifier::dispatch(Scope& deliveries) {
     busy_.insert(target);
     deliveries.spawn(deliver(row.get<std::string>(0), target, notice, row.get<std::int64_t>(3)));
   }
-  const auto until_news = [&]() -> Task<> {
-    while (!has_news_) co_await news_.wait();
-  };
-  co_await race(until_news(), sleep_for(next - now()));
+  co_return next;
 }
 
 Task<> Notifier::deliver(std::string id, TargetId target, Notice notice, std::int64_t tries) {
@@ -201,7 +182,7 @@ Task<> Notifier::deliver(std::string id, TargetId target, Notice notice, std::in
   // It will be sent again, and that must not become a flood.
   if (!is_recorded) co_await sleep_for(5min);
   busy_.erase(target);
-  nudge();
+  rounds_.nudge();
 }
 
 Task<std::optional<Notifier::Failure>> Notifier::send(TargetId target, Notice notice) {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/rounds.hpp"
 #include "identity/accounts.hpp"
 #include "identity/secrets.hpp"
 #include "notify/presence.hpp"
@@ -66,8 +67,7 @@ class Notifier {
     bool is_final = false;
   };
 
-  void nudge();
-  Task<> dispatch(Scope& deliveries);
+  Task<Time> dispatch(Scope& deliveries);
   Task<> deliver(std::string id, TargetId target, Notice notice, std::int64_t tries);
   Task<std::optional<Failure>> send(TargetId target, Notice notice);
 
@@ -77,8 +77,7 @@ class Notifier {
   Presence presence_;
   Courier courier_;
   std::set<TargetId> busy_;  ///< Each target gets its notices in order, and a slow one holds up no other.
-  bool has_news_ = false;
-  Condition news_;
+  Rounds rounds_;
 };
 
 }  // namespace roost::notify

@@ -52,10 +52,7 @@ Task<Schedule> Schedules::add(UserId owner, ScheduleId id, ScheduleRequest reque
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
         id, owner, schedule.session, to_json(schedule.text), schedule.cron, schedule.time_zone, schedule.next_at,
         schedule.created_at);
-    sql.after_commit([this] {
-      has_news_ = true;
-      changed_.notify();
-    });
+    sql.after_commit([this] { rounds_.nudge(); });
   });
   co_return schedule;
 }
@@ -76,20 +73,11 @@ Task<std::vector<Schedule>> Schedules::list(UserId owner, std::optional<SessionI
 }
 
 Task<> Schedules::run() {
-  const auto until_changed = [&]() -> Task<> {
-    while (!has_news_) co_await changed_.wait();
-  };
-  while (true) {
-    has_news_ = false;
+  return rounds_.run("schedules", [this]() -> Task<Time> {
     // Never for long, since the clock may be set, or the host suspended.
-    auto next = now() + 20s;
-    try {
-      next = std::min(next, (co_await fire_due()).value_or(next));
-    } catch (const Error& error) {
-      log::warn("schedules: {}", error.what());
-    }
-    co_await race(until_changed(), sleep_for(next - now()));
-  }
+    const auto latest = now() + 20s;
+    co_return std::min(latest, (co_await fire_due()).value_or(latest));
+  });
 }
 
 /// Gives the time of the next run. One that fails is tried again in the next round, and delays no other.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/rounds.hpp"
 #include "session/sessions.hpp"
 
 namespace roost::session {
@@ -45,8 +46,7 @@ class Schedules {
 
   store::Database& database_;
   Sessions& sessions_;
-  bool has_news_ = false;
-  Condition changed_;
+  Rounds rounds_;
 };
 
 }  // namespace roost::session
