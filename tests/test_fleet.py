@@ -162,7 +162,7 @@ def test_a_stream_resumes_on_the_other_server_with_no_gap_when_the_leader_is_kil
     assert second.json("schedule", "ls")["items"] == []
 
 
-@pytest.mark.parametrize("fault", ["cut off", "frozen"])
+@pytest.mark.parametrize("fault", ["cut off", "cut off from the servers alone", "frozen"])
 def test_a_lost_workers_machine_comes_back_from_its_copy_and_never_runs_twice(fleet, fault):
     roost = follower(fleet)
     session, machine = roost.start("echo early > note", *SMALL)
@@ -174,10 +174,15 @@ def test_a_lost_workers_machine_comes_back_from_its_copy_and_never_runs_twice(fl
     roost.await_output(session, b"ready")
     first = info(roost, machine)["worker"]
     pid = fleet.pid_of(first)
+    strike = {
+        "cut off": lambda: fleet.network.cut(first),
+        "cut off from the servers alone": lambda: fleet.network.cut_from(first, SERVERS),
+        "frozen": lambda: os.kill(pid, signal.SIGSTOP),
+    }
     with never_twice(fleet, machine):
-        fleet.network.cut(first) if fault == "cut off" else os.kill(pid, signal.SIGSTOP)
+        strike[fault]()
         assert [roost.finish(session, turn)["status"] for turn in (3, 4)] == ["interrupted", "completed"]
-        fleet.network.heal(first) if fault == "cut off" else os.kill(pid, signal.SIGCONT)
+        os.kill(pid, signal.SIGCONT) if fault == "frozen" else fleet.network.heal(first)
         fleet.await_workers()
         wait_for(lambda: not (fleet.home_of(first) / "machines" / machine).exists(), "its stale folder to go")
     assert output_of(roost.events(session)) == b"ready\nearly\nsafe\n"

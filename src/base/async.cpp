@@ -24,6 +24,7 @@ struct EventLoop {
   asio::io_context context{1};
   /// Made on first use: roost-init forks, so it must stay single-threaded.
   std::optional<asio::thread_pool> pool;
+  std::optional<asio::thread_pool> urgent_pool;
 };
 
 thread_local EventLoop* current_loop = nullptr;
@@ -257,14 +258,15 @@ Task<> within(Duration limit, std::string what, Task<> task) {
   return race(std::move(task), expire(limit, std::move(what)));
 }
 
-Task<> offload_void(std::function<void()> work) {
+Task<> offload_void(std::function<void()> work, Lane lane) {
   auto& loop = *current_loop;
-  if (!loop.pool) loop.pool.emplace(8);
+  auto& pool = lane == Lane::urgent ? loop.urgent_pool : loop.pool;
+  if (!pool) pool.emplace(lane == Lane::urgent ? 2 : 8);
 
   asio::steady_timer done(loop.context, Clock::time_point::max());
   std::exception_ptr error;
   bool finished = false;
-  asio::post(*loop.pool, [&, &context = loop.context] {
+  asio::post(*pool, [&, &context = loop.context] {
     error = run_blocking(work);
     asio::post(context, [&] {
       finished = true;

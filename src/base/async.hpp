@@ -108,8 +108,11 @@ Task<> both(Task<> first, Task<> second);
 /// Throws a timeout error, "<what> took more than <limit>".
 Task<> within(Duration limit, std::string what, Task<> task);
 
+/// What is `urgent` has threads of its own, and so never waits behind long copies.
+enum class Lane { common, urgent };
+
 /// Runs blocking work on the thread pool. It is never abandoned, so it may refer to the caller's variables.
-Task<> offload_void(std::function<void()> work);
+Task<> offload_void(std::function<void()> work, Lane lane = Lane::common);
 
 namespace detail {
 

@@ -11,7 +11,8 @@ class Rounds {
   /// Another round starts at once, or as soon as the present one has ended.
   void nudge();
 
-  /// Until it is cancelled. A round gives the time of the next. If it fails, that is logged, and the next waits a while.
+  /// Until it is cancelled. A round gives the time of the next. If it fails, that is logged, and the next waits a
+  /// while.
   Task<> run(std::string what, std::function<Task<Time>()> round);
 
  private:

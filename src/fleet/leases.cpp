@@ -23,7 +23,8 @@ Task<std::optional<Lease>> Leases::take(std::string name, std::string holder, st
       "INSERT INTO fleet_leases AS old (name, holder, address, epoch, expires_at)"
       " VALUES (?, ?, ?, nextval('fleet_epochs'), {})"
       " ON CONFLICT (name) DO UPDATE SET holder = excluded.holder, address = excluded.address,"
-      " epoch = nextval('fleet_epochs'), former_epoch = old.epoch, expires_at = excluded.expires_at"
+      " epoch = nextval('fleet_epochs'), former_epoch = old.epoch, expires_at = excluded.expires_at,"
+      " is_revoked = FALSE"
       " WHERE old.expires_at <= clock_timestamp() OR old.holder = excluded.holder RETURNING {}",
       term_end, columns);
   co_return first_in(co_await tables_.run(statement, name, holder, address, time.count()));
@@ -31,13 +32,17 @@ Task<std::optional<Lease>> Leases::take(std::string name, std::string holder, st
 
 Task<bool> Leases::renew(std::string name, Epoch epoch, Duration time) {
   const auto statement = "UPDATE fleet_leases SET expires_at = " + term_end +
-                         " WHERE name = ? AND epoch = ? AND expires_at > clock_timestamp()";
+                         " WHERE name = ? AND epoch = ? AND expires_at > clock_timestamp() AND NOT is_revoked";
   co_return (co_await tables_.run(statement, time.count(), name, epoch)).changed == 1;
 }
 
 Task<> Leases::end(std::string name, Epoch epoch) {
   co_await tables_.run("UPDATE fleet_leases SET expires_at = clock_timestamp() WHERE name = ? AND epoch = ?", name,
                        epoch);
+}
+
+Task<> Leases::revoke(std::string name, Epoch epoch) {
+  co_await tables_.run("UPDATE fleet_leases SET is_revoked = TRUE WHERE name = ? AND epoch = ?", name, epoch);
 }
 
 Task<> Leases::remove(std::string name, Epoch epoch) {

@@ -41,6 +41,9 @@ class Leases {
   Task<> end(std::string name, Epoch epoch);
   Task<> remove(std::string name, Epoch epoch);
 
+  /// That term can no longer be renewed.
+  Task<> revoke(std::string name, Epoch epoch);
+
   /// False if there is no such lease.
   Task<bool> set_draining(std::string name, bool is_draining);
 

@@ -32,12 +32,13 @@ struct Report {
   std::string run;  ///< It is new with each process.
   machine::IsolationReport isolation;
   bool is_leaving = false;
+  Duration lease_time = 60s;
   Bytes ram_limit;
   Bytes ram_available;
   Bytes disk_free;
   Folders alive;
 };
-BOOST_DESCRIBE_STRUCT(Report, (), (run, isolation, is_leaving, ram_limit, ram_available, disk_free, alive))
+BOOST_DESCRIBE_STRUCT(Report, (), (run, isolation, is_leaving, lease_time, ram_limit, ram_available, disk_free, alive))
 
 struct AskReport {
   static constexpr std::string_view type = "report";

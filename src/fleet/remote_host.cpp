@@ -42,22 +42,26 @@ class RemoteHost::Socket final : public ByteStream {
 };
 
 Standing RemoteHost::standing() const {
-  if (!lease_ || (expired_since_ && Clock::now() - *expired_since_ >= terms_.grace)) return Standing::lost;
-  if (expired_since_ || !answers_) return Standing::silent;
+  if (!lease_ || (ended_at_ && Clock::now() - *ended_at_ >= terms_.grace)) return Standing::lost;
+  if (ended_at_ || !answers_) return Standing::silent;
   if (lease_->is_draining || report_.is_leaving) return Standing::draining;
   return is_listed_ ? Standing::ready : Standing::unlisted;
 }
 
 void RemoteHost::note_lease(std::optional<Lease> lease) {
-  const bool has_ended = lease_ && (!lease || !lease->is_live || lease->epoch != lease_->epoch);
+  const bool has_ended = lease_ && lease_->is_live && (!lease || !lease->is_live || lease->epoch != lease_->epoch);
   if (has_ended) {
-    if (!expired_since_) log::info("the term of worker {} has ended", name());
+    log::info("the term of worker {} has ended", name());
     for (const int socket : *sockets_) ::shutdown(socket, SHUT_RDWR);
     answers_ = false;
   }
-  if (lease && !lease->is_live && !expired_since_) expired_since_ = Clock::now();
-  if (lease && lease->is_live) expired_since_.reset();
+  if (!ended_at_ && (has_ended || (lease && !lease->is_live))) ended_at_ = Clock::now();
   lease_ = std::move(lease);
+}
+
+bool RemoteHost::is_out_of_reach() const {
+  return lease_ && lease_->is_live && !ended_at_ && !answers_ && heard_at_ &&
+         Clock::now() - *heard_at_ >= report_.lease_time;
 }
 
 std::optional<Bytes> RemoteHost::size_of(const std::string& folder, Part part) const {
@@ -68,7 +72,7 @@ std::optional<Bytes> RemoteHost::size_of(const std::string& folder, Part part) c
 // Requests
 
 Task<RemoteHost::Stream> RemoteHost::open(const Envelope& envelope, bool& may_have_acted) {
-  if (!lease_ || expired_since_) fail(ErrorKind::disconnected, "its lease has run out");
+  if (!lease_ || !lease_->is_live) fail(ErrorKind::disconnected, "its lease has run out");
   const auto lease = *lease_;
   const auto shake_hands = [&]() -> Task<Stream> {
     auto socket = std::make_unique<Socket>(co_await dial(lease.address), sockets_);
@@ -98,6 +102,7 @@ Task<Json> RemoteHost::read_result(ByteSource& worker, std::string subject) {
 Task<> RemoteHost::persist(Envelope envelope, Exchange exchange) {
   for (;; co_await sleep_for(200ms)) {
     if (is_lost()) fail(ErrorKind::gone, "the worker {} was lost", name());
+    if (ended_at_) continue;
     bool may_have_acted = false;
     try {
       auto worker = co_await open(envelope, may_have_acted);
@@ -171,6 +176,8 @@ Task<> RemoteHost::survey() {
 }
 
 Task<bool> RemoteHost::check_on(bool is_emptied, bool surveys) {
+  const auto epoch = lease_.value().epoch;
+  if (!heard_at_) heard_at_ = Clock::now();
   try {
     auto report = from_json<Report>(co_await within(10s, "its answer", send_once(envelope_of(AskReport{is_emptied}))));
     if (report.run != report_.run) folders_.clear();
@@ -179,7 +186,10 @@ Task<bool> RemoteHost::check_on(bool is_emptied, bool surveys) {
       if (folders_.contains(folder)) folders_[folder] = std::move(holdings);
     }
     if (surveys) co_await survey();
+    if (!lease_ || !lease_->is_live || lease_->epoch != epoch) co_return false;
     report_ = std::move(report);
+    heard_at_ = Clock::now();
+    ended_at_.reset();
     if (!std::exchange(answers_, true)) log::info("worker {} answers", name());
     co_return surveys;
   } catch (const Error& error) {

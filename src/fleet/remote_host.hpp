@@ -14,7 +14,7 @@ class RemoteHost final : public machine::Host {
     std::string key;
     Epoch leader = 0;
 
-    /// How long its lease must be seen to have run out. After an outage of PostgreSQL all have, and come back.
+    /// How long its term must be seen to have ended. After an outage of PostgreSQL all have, and come back.
     Duration grace;
   };
 
@@ -27,6 +27,9 @@ class RemoteHost final : public machine::Host {
   /// One try. True if its folders were read anew, as after its restart, or if `surveys`.
   Task<bool> check_on(bool is_emptied, bool surveys);
   Task<> collect_blobs(std::vector<std::string> needed);
+
+  /// It goes on renewing its lease, but has not answered for the length of one.
+  bool is_out_of_reach() const;
 
   const std::optional<Lease>& lease() const { return lease_; }
   const Report& report() const { return report_; }
@@ -64,7 +67,10 @@ class RemoteHost final : public machine::Host {
 
   const Terms& terms_;
   std::optional<Lease> lease_;
-  std::optional<Clock::time_point> expired_since_;
+
+  /// Of its last term. It gets no order from then until it answers in a new one, so meanwhile it runs no machine.
+  std::optional<Clock::time_point> ended_at_;
+  std::optional<Clock::time_point> heard_at_;  ///< Or when it was first asked.
   bool is_listed_ = false;
   bool answers_ = false;
   Report report_;

@@ -16,6 +16,7 @@ constexpr const char* script = R"(
     epoch BIGINT NOT NULL,
     former_epoch BIGINT NOT NULL DEFAULT 0,
     expires_at TIMESTAMPTZ NOT NULL,
+    is_revoked BOOLEAN NOT NULL DEFAULT FALSE,
     is_draining BOOLEAN NOT NULL DEFAULT FALSE);
   CREATE TABLE IF NOT EXISTS fleet_files (name TEXT PRIMARY KEY, sealed TEXT NOT NULL);
   CREATE TABLE IF NOT EXISTS fleet_blobs (digest TEXT PRIMARY KEY, manifest TEXT);
@@ -27,11 +28,12 @@ constexpr const char* script = R"(
 
 Task<> Tables::use(std::function<void(store::Connection&)> work) {
   const auto turn = co_await turn_.lock();
-  co_await offload([&] {
+  const auto on_connection = [&] {
     auto connection = connection_ ? std::move(connection_) : store::open_postgres(url_);
     work(*connection);
     connection_ = std::move(connection);
-  });
+  };
+  co_await offload_void(on_connection, Lane::urgent);
 }
 
 Task<> Tables::prepare() {

@@ -41,10 +41,11 @@ Task<> Worker::renew_or_take() {
   auto asked_at = uptime();
   auto epoch = tenure_.epoch;
   if (epoch == 0 || !co_await leases_.renew(parts_.name, epoch, parts_.lease_time)) {
-    // Its machines may be another worker's by now.
+    // Its machines may be another worker's by now, also those that are only about to start.
     tenure_ = {};
     tenure_.write(parts_.tenure_file);
-    if (co_await end_all_machines(crew()) > 0) co_return;
+    const bool is_launching = launches_ > 0;
+    if (co_await end_all_machines(crew()) > 0 || is_launching) co_return;
     asked_at = uptime();
     const auto taken = co_await leases_.take(parts_.name, parts_.holder, parts_.address, parts_.lease_time);
     if (!taken) fail(ErrorKind::conflict, "another worker has the name {}; give each its own node_name", parts_.name);
@@ -121,24 +122,33 @@ Task<> Worker::reply(const Request& request, Json value, ByteSink& server) const
 
 /// Orders for one folder take turns, also those of a former leader that are still under way.
 Task<std::shared_ptr<void>> Worker::take_turn(const Request& request) {
-  std::erase_if(turns_, [](const auto& entry) { return entry.second.expired(); });
-  auto mutex = turns_[request.subject].lock();
-  if (!mutex) turns_[request.subject] = mutex = std::make_shared<Mutex>();
-  auto turn = std::make_shared<std::pair<std::shared_ptr<Mutex>, Mutex::Guard>>(mutex, co_await mutex->lock());
+  auto turn = co_await turns_.lock(request.subject);
   if (const auto refusal = refusal_of(request)) fail(ErrorKind::unavailable, "the worker refused: {}", *refusal);
   co_return turn;
+}
+
+/// The connection of a server that was cut off may never end.
+Task<> Worker::until_refused(const Request& request) {
+  while (!refusal_of(request)) co_await sleep_for(500ms);
+  fail(ErrorKind::disconnected, "the worker gave up an order from an earlier term");
 }
 
 template <class Order>
 Task<> Worker::carry_out(const Request& request, ByteStream& server) {
   Json value;
   const auto perform = [&]() -> Task<> {
+    constexpr bool launches = std::same_as<typename Order::Reply, machine::Woken>;
+    launches_ += launches ? 1 : 0;
+    const std::shared_ptr<void> on_exit(nullptr, [&](void* /*nothing*/) { launches_ -= launches ? 1 : 0; });
+    // If it was stopped while this worker was lost, nobody has cleaned up after it.
+    if (launches && Order::type != machine::order::Resume::type) co_await crew().destroy(request.subject);
     const auto result = co_await crew().perform(from_json<Order>(request.body));
-    if constexpr (std::same_as<typename Order::Reply, machine::Woken>) co_await result.guest->close();
+    if constexpr (launches) co_await result.guest->close();
     value = to_json(result);
   };
   const auto turn = Order::changes ? co_await take_turn(request) : nullptr;
-  co_await (Order::changes ? uncancellable(perform()) : race(perform(), until_closed(server)));
+  co_await (Order::changes ? uncancellable(perform())
+                           : race(perform(), race(until_closed(server), until_refused(request))));
   co_await reply(request, std::move(value), server);
 }
 
@@ -203,8 +213,9 @@ Task<> Worker::send_part(const Request& request, ByteStream& server) {
 
 Task<> Worker::take_part(const Request& request, ByteStream& server) {
   const auto turn = co_await take_turn(request);
-  co_await crew().replace(request.subject, from_json<DeliverPart>(request.body).part,
-                          [&](const fs::path& draft) { return receive_file(server, draft); });
+  co_await crew().replace(request.subject, from_json<DeliverPart>(request.body).part, [&](const fs::path& draft) {
+    return race(receive_file(server, draft), until_refused(request));
+  });
   co_await reply(request, nullptr, server);
 }
 
@@ -212,7 +223,8 @@ Report Worker::report(const AskReport& asked) {
   asked_at_ = Clock::now();
   is_emptied_ = asked.is_emptied && is_leaving_;
   const auto& host = parts_.host;
-  Report made{run_, parts_.isolation, is_leaving_, host.ram_limit(), host.ram_available(), host.disk_free()};
+  Report made{
+      run_, parts_.isolation, is_leaving_, parts_.lease_time, host.ram_limit(), host.ram_available(), host.disk_free()};
   for (const auto& [folder, relay] : channels_) {
     machine::trim_console(crew().files_of(folder));
     made.alive[folder] = crew().holdings(folder);

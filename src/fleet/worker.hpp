@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/turns.hpp"
 #include "fleet/protocol.hpp"
 #include "fleet/tenure.hpp"
 #include "machine/backend/supervisor.hpp"
@@ -44,6 +45,7 @@ class Worker {
   Task<> start_watchdog();
   Task<> until_left();
   std::optional<std::string> refusal_of(const Request& request);
+  Task<> until_refused(const Request& request);
   Task<> serve(std::unique_ptr<ByteStream> server);
   Task<> dispatch(const std::string& type, const Request& request, ByteStream& server);
   Task<> reply(const Request& request, Json value, ByteSink& server) const;
@@ -70,7 +72,8 @@ class Worker {
   bool is_leaving_ = false;
   bool is_emptied_ = false;
   Clock::time_point asked_at_;
-  std::map<std::string, std::weak_ptr<Mutex>> turns_;
+  Turns turns_;
+  int launches_ = 0;
   std::map<std::string, std::shared_ptr<Condition>> channels_;  ///< Each is notified to end its relay.
   Mutex fetching_;
 };

@@ -83,6 +83,9 @@ Task<> Workers::look_after(RemoteHost& worker, machine::Machines& machines) {
   auto surveyed_at = Clock::now();
   const auto check = [&]() -> Task<> {
     if (!worker.lease() || !worker.lease()->is_live) co_return;
+    // With no other worker to go on with its machines, they are better left running.
+    if (worker.is_out_of_reach() && isolation()) co_await leases_.revoke(worker.name(), worker.lease().value().epoch);
+    if (!worker.lease()) co_return;
     if (!co_await worker.check_on(is_emptied, Clock::now() - surveyed_at > tidy_interval)) co_return;
     surveyed_at = Clock::now();
     is_untidy = true;

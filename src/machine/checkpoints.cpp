@@ -19,6 +19,16 @@ void drop_processes(Transaction& sql, Checkpoint checkpoint) {
   sql.execute("UPDATE checkpoints SET fields = ? WHERE id = ?", checkpoint, checkpoint.id);
 }
 
+/// A worker that has just fallen silent must not hold up the others. It is swept when it answers again.
+Task<> tidy_on(const Host& host, Task<> chore) {
+  if (host.is_local()) co_return co_await std::move(chore);
+  try {
+    if (host.standing() < Standing::silent) co_await within(10s, "its answer", std::move(chore));
+  } catch (const Error& error) {
+    log::warn("old checkpoints on worker {} are removed later: {}", host.name(), error.what());
+  }
+}
+
 }  // namespace
 
 Task<> Checkpoints::open() {
@@ -59,7 +69,7 @@ Task<bool> Checkpoints::bring(Checkpoint checkpoint, Host& host) {
   // A fork's start may have moved its files already.
   if (host.name() == checkpoint.worker && !checkpoint.copy) co_return true;
   const auto folder = checkpoint.id.str();
-  const auto turn = co_await bringing_.lock();
+  const auto turn = co_await bringing_.lock(host.name() + "/" + folder);
   const auto present = co_await host.call(order::Measure{{folder}});
   if (present.size_of(Part::disk)) co_return present.size_of(Part::state).has_value();
 
@@ -166,12 +176,12 @@ void Checkpoints::strip_memory(Transaction& sql, const UserId& owner) {
 Task<> Checkpoints::sweep_hosts() {
   // In this order: a folder that is finished by now has its row by the time that the rows are read.
   std::vector<std::pair<Host*, std::string>> folders;
-  for (auto* host : hosts_.all()) {
-    if (host->standing() >= Standing::silent) continue;
+  const auto list = [&](Host* host) -> Task<> {
     for (auto& name : co_await host->call(order::ListCheckpoints{})) {
       if (!in_the_making_.contains(name)) folders.emplace_back(host, std::move(name));
     }
-  }
+  };
+  for (auto* host : hosts_.all()) co_await tidy_on(*host, list(host));
   if (folders.empty() && !hosts_.is_fleet()) co_return;
   std::map<std::string, bool> has_processes;
   co_await database_.write([&](Transaction& sql) {
@@ -183,9 +193,10 @@ Task<> Checkpoints::sweep_hosts() {
   });
   for (const auto& [host, name] : folders) {
     if (!has_processes.contains(name)) {
-      co_await host->call_unless_lost(order::Erase{{name}});
+      co_await tidy_on(*host, host->call_unless_lost(order::Erase{{name}}));
     } else if (!has_processes[name] && (host->size_of(name, Part::ram) || host->size_of(name, Part::memory))) {
-      co_await host->call_unless_lost(order::RemoveParts{{name}, {Part::state, Part::memory, Part::ram}});
+      co_await tidy_on(*host,
+                       host->call_unless_lost(order::RemoveParts{{name}, {Part::state, Part::memory, Part::ram}}));
     }
   }
 }

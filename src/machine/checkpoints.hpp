@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/turns.hpp"
 #include "machine/archives.hpp"
 #include "machine/hosts.hpp"
 
@@ -91,7 +92,7 @@ class Checkpoints {
   Archives& archives_;
   std::set<std::string> in_the_making_;
   Mutex sweeping_;
-  Mutex bringing_;
+  Turns bringing_;
 };
 
 }  // namespace roost::machine

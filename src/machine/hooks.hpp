@@ -75,8 +75,11 @@ struct Hooks {
   std::function<Task<>(std::shared_ptr<Machine>)> before_removal;
   std::function<Task<>(std::shared_ptr<Machine>)> before_restore;
 
-  /// Stops it, and takes its memory disk, once that is saved or kept.
-  std::function<Task<>(std::shared_ptr<Machine>, std::string reason)> before_archiving;
+  /// Saves its memory, and wakes it for that if it must. False if it could not.
+  std::function<Task<bool>(std::shared_ptr<Machine>)> rescue_memory;
+
+  /// Takes the memory disk of a stopped machine away. One that is not saved is kept for its owner.
+  std::function<Task<>(Record, fs::path disk, bool is_saved, std::string reason)> take_memory;
 
   /// Once the tenant is frozen or gone, and before the channel closes.
   std::function<Task<>(Record, Guest&)> at_rest;

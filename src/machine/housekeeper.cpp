@@ -88,10 +88,10 @@ std::optional<Task<>> Housekeeper::chore_for_sleeper(Machine& machine) {
   if (record.state == State::archived || machine.host().is_lost()) return std::nullopt;
   if (hosts_.is_fleet() && record.worker.empty()) {
     if (!machine.size_of(Part::disk)) return std::nullopt;
-    return with_store(machine.archive("its home became a fleet's"), record.id);
+    return with_store(machine.archive_if_unused("its home became a fleet's"), record.id);
   }
   if (record.state != State::stopped || !has_rested(policy_.idle_archive)) return std::nullopt;
-  return with_store(machine.archive_if_stopped(fmt::format("it was stopped for {}", to_string(policy_.idle_archive))),
+  return with_store(machine.archive_if_unused(fmt::format("it was stopped for {}", to_string(policy_.idle_archive))),
                     record.id);
 }
 

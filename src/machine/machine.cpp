@@ -130,8 +130,11 @@ void Machine::note_output(Clock::time_point since) {
 Task<Access> Machine::rejoin(BootId boot, Need need) {
   auto held = hold(need);
   const auto may_sleep = [&] { return need == Need::command && is_waiting_; };
+  bool was_refused = false;
   while (true) {
-    while (copying_.is_locked() && record_.boot == boot && !guest_ && (paused_on_request_ || may_sleep()))
+    // Each try would cut the copy of its disk short.
+    while (copying_.is_locked() && record_.boot == boot && !guest_ &&
+           (paused_on_request_ || may_sleep() || was_refused))
       co_await race(changed_.wait(), sleep_for(500ms));
     auto turn = co_await take_turn();
     co_await uncancellable(notice_loss());
@@ -141,6 +144,7 @@ Task<Access> Machine::rejoin(BootId boot, Need need) {
       if (!paused_on_request_ && !may_sleep()) co_await wake(Clock::now(), WakeTimer());
     } catch (const Error& error) {
       if (!is_lack_of_room(error) && record_.boot == boot) throw;
+      was_refused = true;
     }
     turn.reset();
     if (record_.state == State::paused) co_await race(changed_.wait(), sleep_for(may_sleep() ? 1min : 500ms));
@@ -346,7 +350,8 @@ Task<> Machine::sleep(SleepCause cause) {
   }
   const auto turn = co_await take_turn();
   co_await uncancellable(notice_loss());
-  if (is_held() && (cause == SleepCause::idle || yields_ram)) co_return;
+  const bool would_end_work = cause == SleepCause::drain && !has_snapshots();
+  if (is_held() && (cause == SleepCause::idle || yields_ram || would_end_work)) co_return;
   if (cause == SleepCause::request) paused_on_request_ = true;
 
   const bool must_free_ram = yields_ram || cause == SleepCause::server_down || cause == SleepCause::drain;
@@ -394,20 +399,23 @@ Task<> Machine::stop(std::string reason) {
   co_await uncancellable(shut_down(std::move(reason)));
 }
 
-Task<> Machine::give_up_memory(std::string reason, std::function<Task<>(fs::path disk)> dispose) {
+Task<> Machine::give_up_memory(std::string reason, bool is_saved) {
   const auto turn = co_await take_turn();
   co_await uncancellable(notice_loss());
-  co_await uncancellable(shut_down(std::move(reason)));
+  co_await uncancellable(shut_down(reason));
+  co_await uncancellable(hand_over_memory(std::move(reason), is_saved));
+}
+
+Task<> Machine::hand_over_memory(std::string reason, bool is_saved) {
   const auto id = record_.id.str();
   const auto& local = services_.hosts.local();
-  if (host().is_local()) co_return co_await uncancellable(dispose(local.crew()->path_of(id, Part::memory)));
-  const auto take = [&]() -> Task<> {
-    const auto scratch = local.scratch();
-    if (!host().is_lost()) co_await host().fetch(id, Part::memory, scratch.path() / "memory", Host::Original::kept);
-    co_await dispose(scratch.path() / "memory");
-    co_await host().call_unless_lost(order::RemoveParts{{id}, {Part::memory}});
-  };
-  co_await uncancellable(take());
+  const auto& take = services_.hooks.take_memory;
+  if (host().is_local()) co_return co_await take(record_, local.crew()->path_of(id, Part::memory), is_saved, reason);
+  const auto scratch = local.scratch();
+  const auto disk = scratch.path() / "memory";
+  if (!is_saved && !host().is_lost()) co_await host().fetch(id, Part::memory, disk, Host::Original::kept);
+  co_await take(record_, disk, is_saved, reason);
+  co_await host().call_unless_lost(order::RemoveParts{{id}, {Part::memory}});
 }
 
 Task<> Machine::stop_if_paused(std::string reason) {

@@ -121,7 +121,9 @@ class Machine : public std::enable_shared_from_this<Machine> {
 
   /// Stops it, moves its disk to the object store, and frees its folder.
   Task<> archive(std::string reason);
-  Task<> archive_if_stopped(std::string reason);
+
+  /// The same as a chore: it gives way to any use, and throws `busy` unless all of its memory is saved.
+  Task<> archive_if_unused(std::string reason);
 
   /// In a fleet: whether it is at rest with a disk that the object store lacks.
   bool needs_copy() const;
@@ -147,8 +149,8 @@ class Machine : public std::enable_shared_from_this<Machine> {
   /// What went wrong with its image's start or ready command at its last start.
   const std::optional<std::string>& startup_failure() const { return startup_failure_; }
 
-  /// Stops it, and lets `dispose` take its memory disk away before it can start again.
-  Task<> give_up_memory(std::string reason, std::function<Task<>(fs::path disk)> dispose);
+  /// Stops it and removes its memory disk, or keeps that for the owner if it is not `is_saved`.
+  Task<> give_up_memory(std::string reason, bool is_saved);
 
   /// At the server's start: adopts what still runs, and cleans up after what was interrupted.
   Task<> recover();
@@ -188,6 +190,8 @@ class Machine : public std::enable_shared_from_this<Machine> {
   /// A copy to the object store that is under way gives way.
   Task<Mutex::Guard> take_turn();
 
+  Task<> until_claimed();
+
   // Each of these needs the turn.
   Task<> wake(Clock::time_point deadline, WakeTimer timer);
   Task<Host*> await_room(Clock::time_point deadline);
@@ -209,6 +213,7 @@ class Machine : public std::enable_shared_from_this<Machine> {
   Task<> clear_folder(Host& host) const;
   Task<> copy_out();
   Task<> put_away(std::string reason);
+  Task<> hand_over_memory(std::string reason, bool is_saved);
   Task<> pause(std::string reason);
   Task<> shut_down(std::string reason);
   Task<> end(std::string reason);

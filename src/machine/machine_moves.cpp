@@ -59,11 +59,12 @@ Task<> Machine::copy_soon(std::shared_ptr<Machine> self) {
   co_await self->keep_copy();
 }
 
+Task<> Machine::until_claimed() {
+  while (claims_ == 0) co_await race(changed_.wait(), sleep_for(100ms));
+}
+
 Task<> Machine::keep_copy() {
   const auto turn = co_await transitions_.lock();
-  const auto until_claimed = [this]() -> Task<> {
-    while (claims_ == 0) co_await race(changed_.wait(), sleep_for(100ms));
-  };
   try {
     if (abandoned_ || claims_ > 0 || !needs_copy()) co_return;
     co_await uncancellable(notice_loss());
@@ -80,45 +81,45 @@ Task<> Machine::keep_copy() {
 Task<> Machine::archive(std::string reason) {
   if (record_.state == State::archived) co_return;
   if (!record_.has_own_disk()) fail(ErrorKind::conflict, "machine {} has not run, so it has no disk yet", record_.id);
-  co_await services_.hooks.before_archiving(shared_from_this(), reason);
+  if (co_await services_.hooks.rescue_memory(shared_from_this()))
+    co_await services_.hooks.before_sleep(shared_from_this());
   const auto turn = co_await take_turn();
   co_await uncancellable(notice_loss());
-  if (record_.state == State::archived) co_return;
-  if (record_.state != State::stopped || !record_.has_own_disk() || size_of(Part::memory))
-    fail(ErrorKind::conflict, "machine {} was used while it was being archived", record_.id);
-  co_await put_away(std::move(reason));
+  co_await uncancellable(shut_down(reason));
+  if (record_.state != State::stopped || !record_.has_own_disk()) co_return;
+  co_await copy_out();
+  co_await uncancellable(put_away(std::move(reason)));
 }
 
-Task<> Machine::archive_if_stopped(std::string reason) {
-  const auto is_due = [&] { return record_.state == State::stopped && record_.has_own_disk() && !is_held(); };
-  if (!is_due()) co_return;
-  // That takes a wake, which nothing but a crash calls for.
-  if (size_of(Part::memory) && !co_await services_.hooks.is_memory_saved(record_))
-    co_return co_await archive(std::move(reason));
+Task<> Machine::archive_if_unused(std::string reason) {
+  const auto refuse = [&] { fail(ErrorKind::busy, "it is not archived, since its /memory cannot be saved now"); };
+  if (is_held()) co_return;
+  if (!co_await services_.hooks.rescue_memory(shared_from_this())) refuse();
+  co_await services_.hooks.before_sleep(shared_from_this());
   const auto generation = record_.generation;
   const auto turn = co_await transitions_.lock();
-  const auto until_claimed = [this]() -> Task<> {
-    while (claims_ == 0) co_await sleep_for(20ms);
-  };
   co_await uncancellable(notice_loss());
-  if (is_due() && record_.generation == generation) co_await race(put_away(std::move(reason)), until_claimed());
+  if (is_held() || record_.generation != generation) co_return;
+  co_await uncancellable(shut_down(reason));
+  if (record_.state != State::stopped || !record_.has_own_disk()) co_return;
+  if (may_have_memory() && !co_await services_.hooks.is_memory_saved(record_)) refuse();
+  co_await race(copy_out(), until_claimed());
+  if (claims_ == 0 && record_.is_copied()) co_await uncancellable(put_away(std::move(reason)));
 }
 
-/// The time of its last change stays, since retention goes by that.
+/// Whether its memory is saved is known only now that it has stopped. The time of its last change stays, since
+/// retention goes by that.
 Task<> Machine::put_away(std::string reason) {
-  co_await copy_out();
-  const auto leave = [&]() -> Task<> {
-    auto& former = host();
-    auto next = record_;
-    next.state = State::archived;
-    next.reason = std::move(reason);
-    next.worker.clear();
-    co_await save(next, true);
-    record_ = std::move(next);
-    crash_point("archive.recorded");
-    co_await clear_folder(former);
-  };
-  co_await uncancellable(leave());
+  co_await hand_over_memory(reason, co_await services_.hooks.is_memory_saved(record_));
+  auto& former = host();
+  auto next = record_;
+  next.state = State::archived;
+  next.reason = std::move(reason);
+  next.worker.clear();
+  co_await save(next, true);
+  record_ = std::move(next);
+  crash_point("archive.recorded");
+  co_await clear_folder(former);
 }
 
 // Moving
@@ -192,21 +193,25 @@ Task<> Machine::move_to(Host& target) {
 }
 
 Task<> Machine::evacuate(Duration waited, Duration drain_time) {
-  if (record_.state == State::running || takes_ram()) {
-    // To move a container is to end its processes.
-    if (is_held() && waited < (has_snapshots() ? pause_grace : drain_time)) co_return;
-    co_await sleep(SleepCause::drain);
-  }
+  const auto must_leave = [this] { return host().standing() == Standing::draining; };
   const std::string reason = "its worker was drained";
+  if (must_leave() && takes_ram()) {
+    // To move a container is to end its processes.
+    const bool is_late = waited >= (has_snapshots() ? pause_grace : drain_time);
+    if (is_held() && !is_late) co_return;
+    co_await (is_late && !has_snapshots() ? stop(reason) : sleep(SleepCause::drain));
+  }
+  if (!must_leave()) co_return;
   const bool has_refuge = services_.hosts.refuge(*this) != nullptr;
   if (record_.state == State::stopped && record_.has_own_disk() &&
       (!has_refuge || co_await services_.hooks.is_memory_saved(record_)))
-    co_return co_await archive_if_stopped(reason);
-  if (record_.state == State::paused && !has_refuge && waited >= drain_time) co_return co_await archive(reason);
+    co_return co_await archive_if_unused(reason);
+  if (record_.state == State::paused && !has_refuge && waited >= drain_time)
+    co_return co_await archive_if_unused(reason);
 
   const auto turn = co_await take_turn();
   co_await uncancellable(notice_loss());
-  if (takes_ram() || record_.state == State::removed || host().standing() != Standing::draining) co_return;
+  if (takes_ram() || record_.state == State::removed || !must_leave()) co_return;
   auto* target = record_.has_own_disk() ? services_.hosts.refuge(*this) : &services_.hosts.local();
   if (target != nullptr) co_await uncancellable(move_to(*target));
 }

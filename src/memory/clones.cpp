@@ -54,12 +54,10 @@ void Clones::add_to(machine::Hooks& hooks) {
   hooks.at_rest = std::bind_front(&Clones::note_rest, this);
   hooks.before_removal = std::bind_front(&Clones::before_removal, this);
   hooks.before_restore = [this](std::shared_ptr<machine::Machine> machine) -> Task<> {
-    if (!co_await rescue(machine)) co_await discard(machine, false, "it was restored");
+    if (!co_await rescue(machine)) co_await machine->give_up_memory("it was restored", false);
   };
-  hooks.before_archiving = [this](std::shared_ptr<machine::Machine> machine, std::string reason) -> Task<> {
-    const bool is_saved = co_await rescue(machine);
-    co_await discard(machine, is_saved, std::move(reason));
-  };
+  hooks.rescue_memory = std::bind_front(&Clones::rescue, this);
+  hooks.take_memory = std::bind_front(&Clones::take_disk, this);
   hooks.is_memory_saved = std::bind_front(&Clones::is_saved_at_rest, this);
   hooks.adopt_memory = std::bind_front(&Clones::adopt, this);
   hooks.is_memory_stale = [](Transaction& sql, const MachineId& machine) {
@@ -328,26 +326,22 @@ Task<bool> Clones::rescue(std::shared_ptr<machine::Machine> machine) {
   }
 }
 
-Task<> Clones::discard(std::shared_ptr<machine::Machine> machine, bool is_saved, std::string reason) {
-  const auto record = machine->record();
+Task<> Clones::take_disk(machine::Record record, fs::path disk, bool is_saved, std::string reason) {
   auto& shelf = vaults_.of(record.owner);
-  const auto dispose = [&](fs::path disk) -> Task<> {
-    co_await offload([&] {
-      if (!fs::exists(disk)) return;
-      if (!is_saved)
-        return shelf.kept.keep_disk(record.id.str(), disk, "its /memory could not be saved before " + reason);
-      remove_durably(disk);
-    });
-    co_await offload([&] { remove_tree(view_of(shelf.vault, record.id)); });
-    co_await database_.write(
-        [&](Transaction& sql) { sql.execute("DELETE FROM clones WHERE machine_id = ?", record.id); });
-  };
-  co_await machine->give_up_memory(reason, dispose);
+  co_await offload([&] {
+    if (!fs::exists(disk)) return;
+    if (!is_saved)
+      return shelf.kept.keep_disk(record.id.str(), disk, "its /memory could not be saved before " + reason);
+    remove_durably(disk);
+  });
+  co_await offload([&] { remove_tree(view_of(shelf.vault, record.id)); });
+  co_await database_.write(
+      [&](Transaction& sql) { sql.execute("DELETE FROM clones WHERE machine_id = ?", record.id); });
 }
 
 Task<> Clones::before_removal(std::shared_ptr<machine::Machine> machine) {
   const auto id = machine->record().id;
-  if (!co_await rescue(machine)) co_await discard(machine, false, "it was removed");
+  if (!co_await rescue(machine)) co_await machine->give_up_memory("it was removed", false);
   co_await offload([&, view = view_of(vaults_.of(machine->record().owner).vault, id)] { remove_tree(view); });
   live_.erase(id);
 }
@@ -360,7 +354,7 @@ Task<> Clones::discard_stale(const machine::Machines& machines) {
   for (const auto& row : co_await database_.read(
            [](Transaction& sql) { return sql.query("SELECT owner_id, machine_id FROM clones WHERE is_stale = 1"); })) {
     if (const auto machine = machines.find(row.get<UserId>(0), row.get<MachineId>(1)))
-      co_await discard(machine, true, "something was erased from its memory");
+      co_await machine->give_up_memory("something was erased from its memory", true);
   }
 }
 

@@ -32,9 +32,6 @@ class Clones {
   /// Saves what a machine in any state has left, and wakes it for that if it must. False if it could not.
   Task<bool> rescue(std::shared_ptr<machine::Machine> machine);
 
-  /// Stops it and removes its memory disk, or keeps that for the owner if it is not `is_saved`.
-  Task<> discard(std::shared_ptr<machine::Machine> machine, bool is_saved, std::string reason);
-
   /// A stale disk is never used again. discard_stale() finishes what a crash interrupted.
   static void mark_stale(store::Transaction& sql, const MachineId& machine);
   Task<> discard_stale(const machine::Machines& machines);
@@ -79,6 +76,7 @@ class Clones {
   Task<bool> save_once(const machine::Record& record, const machine::Access& link, State& state);
   Task<bool> is_behind(const machine::Record& record, const State& state);
   Task<> note_rest(machine::Record record, machine::Guest& guest);
+  Task<> take_disk(machine::Record record, fs::path disk, bool is_saved, std::string reason);
   Task<> before_removal(std::shared_ptr<machine::Machine> machine);
   Task<> hear(MachineId machine, Reception reception);
 

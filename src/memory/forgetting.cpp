@@ -110,7 +110,7 @@ Task<Forgetting> Forgetter::forget(UserId owner, Target target) {
       const auto machine = machines_.find(owner, id);
       if (!machine) continue;
       const bool is_running = machine->record().state == machine::State::running;
-      co_await clones_.discard(machine, is_running ? co_await clones_.save(machine) : !unsaved.contains(id), reason);
+      co_await machine->give_up_memory(reason, is_running ? co_await clones_.save(machine) : !unsaved.contains(id));
     }
     co_await erase(owner, target, result);
   };

@@ -42,6 +42,8 @@ class FleetFaults(Faults):
                 if not (pid := fleet.pid_of(node)):
                     return False
                 os.kill(pid, signal.SIGKILL)
+                # It may have been in the middle of pausing or waking any of its own.
+                self.kills.update(folder.name for folder in fleet.home_of(node).glob("machines/m_*/") if node == worker)
             case "worker drained":
                 self.line.api("POST", f"/workers/{worker}/drain")
                 self.outages[kind] = [lasting * 4, lambda: self.line.api("POST", f"/workers/{worker}/resume")]
@@ -65,9 +67,6 @@ class FleetFaults(Faults):
 
     def notice_death(self):
         """Nomad restarts them, and a leader may end by design."""
-
-    def excuses(self, machine):
-        return self.kills[machine] + self.done["worker killed"]
 
 
 class FleetChecker(Checker):

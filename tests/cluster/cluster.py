@@ -1,6 +1,7 @@
 """Starts and ends the fleet. All that is known of it is in its folder, so another process can end it."""
 
 import contextlib
+import functools
 import json
 import os
 import secrets
@@ -23,6 +24,12 @@ PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((ADDRESSES[HUB], port)) == 0
+
+
+def is_removed(cgroup: str) -> bool:
+    with contextlib.suppress(OSError):
+        os.rmdir(cgroup)
+    return not os.path.exists(cgroup)
 
 
 class Cluster:
@@ -192,6 +199,8 @@ class Cluster:
             file = self.folder / f"{name}.pid"
             if file.exists() and int(file.read_text()) in self.processes(name.partition("-")[2] or HUB):
                 self.stop(name, number)
+        for state in self.folder.glob("*/home/machines/m_*/runc/state/*"):
+            subprocess.run(["runc", "--root", state.parent, "delete", "--force", state.name], check=False)
         for node in ADDRESSES:
             while pids := self.processes(node):
                 for pid in pids:
@@ -216,7 +225,7 @@ class Cluster:
         ]
         for path, _, _ in os.walk("/sys/fs/cgroup", topdown=False):
             if any(name in path for name in names):
-                os.rmdir(path)
+                wait_for(functools.partial(is_removed, path), f"the cgroup {path} to empty")
             elif "/nomad" in path:
                 # Another cluster may be using it.
                 with contextlib.suppress(OSError):

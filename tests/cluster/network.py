@@ -35,7 +35,8 @@ class Network:
             ip("netns", "add", name)
             ip("-n", name, "link", "set", "lo", "up")
         hub = self.names[HUB]
-        ip("-n", hub, "link", "add", "eth0", "type", "bridge")
+        # With no address of its own it would borrow a port's, and lose it when that port is cut.
+        ip("-n", hub, "link", "add", "eth0", "address", "02:00:00:00:00:01", "type", "bridge")
         for node in NODES:
             ip("-n", hub, "link", "add", node, "type", "veth", "peer", "eth0", "netns", self.names[node])
             ip("-n", hub, "link", "set", node, "master", "eth0", "up")
@@ -52,7 +53,12 @@ class Network:
         """Its link stays up, so it learns of this only by silence."""
         ip("-n", self.names[HUB], "link", "set", node, "nomaster")
 
+    def cut_from(self, node: str, others: list[str]) -> None:
+        for other in others:
+            ip("-n", self.names[node], "route", "add", "blackhole", ADDRESSES[other])
+
     def heal(self, node: str) -> None:
+        ip("-n", self.names[node], "route", "flush", "type", "blackhole")
         ip("-n", self.names[HUB], "link", "set", node, "master", "eth0")
 
     def command(self, node: str) -> list[str]:

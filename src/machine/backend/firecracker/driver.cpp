@@ -128,8 +128,8 @@ Task<> Driver::request(std::string method, std::string path, JsonObject body) co
   const auto reply = co_await http::ClientResponse::exchange(co_await open(name::api), server, std::move(call));
   if (reply->head().status / 100 == 2) co_return;
   const auto fault = co_await read_all(*reply, mebibytes(1));
-  fail(tells_of_full_disk(fault) ? ErrorKind::no_space : ErrorKind::unavailable, "Firecracker refused {} {}: {}", method, path,
-       printable(fault, 600));
+  fail(tells_of_full_disk(fault) ? ErrorKind::no_space : ErrorKind::unavailable, "Firecracker refused {} {}: {}",
+       method, path, printable(fault, 600));
 }
 
 }  // namespace roost::machine::firecracker
