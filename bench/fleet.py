@@ -46,7 +46,8 @@ def add_sleepers(fleet: Cluster, original: str, total: int) -> float:
     """Copies of one archived machine's row, all of one user. Gives the time that a new leader takes to read them."""
     columns = "owner_id, backend, spec, base, state, changed_at, generation, disk_copy"
     fleet.sql(
-        f"INSERT INTO machines (id, created_at, {columns}) SELECT 'm_' || lpad(number::text, 12, '0'), number, {columns}"
+        f"INSERT INTO machines (id, created_at, {columns})"
+        f" SELECT 'm_' || lpad(number::text, 12, '0'), number, {columns}"
         f" FROM machines, generate_series(2, {total}) AS number WHERE id = '{original}' ON CONFLICT DO NOTHING"
     )
     leader = str(fleet.leader())

@@ -162,6 +162,22 @@ def test_a_stream_resumes_on_the_other_server_with_no_gap_when_the_leader_is_kil
     assert second.json("schedule", "ls")["items"] == []
 
 
+def test_a_leader_that_was_frozen_and_replaced_writes_nothing_when_it_thaws(fleet):
+    roost, leader = follower(fleet), fleet.leader()
+    session, machine = roost.start(f"echo ready; {until('go')}; seq 3", *SMALL)
+    roost.await_output(session, b"ready")
+    os.kill(pid := fleet.pid_of(leader), signal.SIGSTOP)
+    try:
+        wait_for(lambda: fleet.leader() == other(leader), "the other to lead")
+        roost.sh(machine, "touch go")
+        assert roost.finish(session)["status"] == "completed"
+        before = roost.events(session)
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    wait_for(lambda: fleet.pid_of(leader) not in (None, pid), "it to end, and Nomad to restart it")
+    assert (roost.events(session), output_of(before)) == (before, b"ready\n1\n2\n3\n")
+
+
 @pytest.mark.parametrize("fault", ["cut off", "cut off from the servers alone", "frozen"])
 def test_a_lost_workers_machine_comes_back_from_its_copy_and_never_runs_twice(fleet, fault):
     roost = follower(fleet)

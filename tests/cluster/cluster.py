@@ -33,7 +33,7 @@ def is_removed(cgroup: str) -> bool:
 
 
 class Cluster:
-    """Call its methods from inside its network, but for start() and remove()."""
+    """Call its methods from inside its network, but for start(), start_engines() and remove()."""
 
     def __init__(self, folder: Path, binary: Path = BINARY) -> None:
         self.folder, self.binary = folder, binary
@@ -108,21 +108,30 @@ class Cluster:
     def nomad_nodes(self) -> dict[str, Json]:
         return {one["Name"]: one for one in json.loads(self.nomad("node", "status", "-json", check=False) or "[]")}
 
+    def start_nomad(self, node: str) -> None:
+        (self.folder / node).mkdir()
+        self.spawn(f"nomad-{node}", node, nomad.agent_command(node, self.folder / node))
+
+    def start_engines(self) -> None:
+        self.folder.chmod(0o755)
+        self.network.make()
+        self.start_nomad(HUB)
+        with self.network.inside():
+            self.start_postgres()
+            self.start_minio()
+            # A client that comes before the server is ready waits half a minute for its next try.
+            wait_for(lambda: "initialized keyring" in (self.folder / f"nomad-{HUB}.log").read_text(), "Nomad's server")
+            for node in NODES:
+                self.start_nomad(node)
+                self.seed_images(node)
+            wait_for(lambda: [one["Status"] for one in self.nomad_nodes().values()] == ["ready"] * 4, "Nomad's clients")
+
     # Roost
 
     def start(self, backend: str = "qemu", **settings: str) -> None:
         """`settings` are for both roles, but for those that begin with worker_."""
-        self.folder.chmod(0o755)
-        self.network.make()
-        for node in ADDRESSES:
-            (self.folder / node).mkdir()
-            self.spawn(f"nomad-{node}", node, nomad.agent_command(node, self.folder / node))
-        for node in NODES:
-            self.seed_images(node)
+        self.start_engines()
         with self.network.inside():
-            self.start_postgres()
-            self.start_minio()
-            wait_for(lambda: [one["Status"] for one in self.nomad_nodes().values()] == ["ready"] * 4, "Nomad's clients")
             self.run_jobs(backend, settings)
             wait_for(lambda: all((self.home_of(node) / "token").exists() for node in SERVERS), "the servers")
             self.await_workers()
