@@ -27,7 +27,7 @@ Task<int> list(const Invocation& invocation) {
 }
 
 Task<int> drain(const Invocation& invocation) {
-  auto worker = from_json<WorkerInfo>(co_await call("POST", invocation.path_of("/workers", "NAME") + "/drain"));
+  auto worker = from_json<WorkerInfo>(co_await call("POST", invocation.path_of("workers", "NAME") + "/drain"));
   for (std::int64_t told = 0; worker.machines > 0 && !invocation.has("--detach"); co_await sleep_for(500ms)) {
     if (worker.state == machine::Standing::lost)
       fail(ErrorKind::unavailable, "{} is lost; each of its machines goes on from its last copy when it is used",
@@ -44,7 +44,7 @@ Task<int> drain(const Invocation& invocation) {
 }
 
 Task<int> resume(const Invocation& invocation) {
-  const auto reply = co_await call("POST", invocation.path_of("/workers", "NAME") + "/resume");
+  const auto reply = co_await call("POST", invocation.path_of("workers", "NAME") + "/resume");
   const auto worker = from_json<WorkerInfo>(reply);
   print_result(invocation, reply, fmt::format("{} is {}.", worker.name, to_string(worker.state)));
   co_return 0;
