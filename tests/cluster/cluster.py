@@ -161,6 +161,7 @@ class Cluster:
             self.nomad("var", "put", "-in=json", f"nomad/jobs/roost-{job}", "-", stdin=json.dumps({"Items": items}))
             variables = [f"-var=roost={self.binary}", f"-var=home={self.folder}/${{node.unique.name}}/home"]
             self.nomad("job", "run", "-detach", *variables, ROOT / f"deploy/nomad/{job}.nomad.hcl")
+        wait_for(lambda: self.sql("SELECT to_regclass('fleet_leases')"), "a server to make its tables")
 
     def home_of(self, node: str) -> Path:
         return self.folder / node / "home"
