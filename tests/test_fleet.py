@@ -17,7 +17,8 @@ import pytest
 from cluster.cluster import SERVERS, WORKERS, Cluster
 from cluster.network import ADDRESSES, NODES
 from harness import output_of, proc_text, until, wait_for
-from team import volume_of
+from online import SECRET
+from team import add_person, volume_of
 from vaults import read, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -116,6 +117,47 @@ def test_a_session_goes_on_with_its_files_and_its_command_when_its_worker_is_dra
     assert (info(roost, machine)["worker"], output_of(roost.events(session))) == (other(first), b"ready\nkept\n")
     wait_for(lambda: not (fleet.home_of(first) / "machines" / machine).exists(), "its old folder to go")
     roost.run("worker", "resume", first) if by == "roost" else fleet.nomad("node", "eligibility", "-enable", node)
+
+
+def test_a_drain_keeps_what_git_ignores_in_a_stopped_machines_memory_and_outlasts_a_restart(fleet):
+    roost = follower(fleet)
+    machine = roost.create(*SMALL)
+    roost.sh(machine, "cd /memory; echo '*.db' > .gitignore; echo kept > ignored.db")
+    first = roost.json("machine", "stop", machine)["worker"]
+    roost.run("worker", "drain", first)
+    assert roost.sh(machine, "cat /memory/ignored.db") == "kept\n"
+
+    os.kill(pid := fleet.pid_of(first), signal.SIGINT)
+    wait_for(lambda: fleet.pid_of(first) not in (None, pid), "Nomad to restart it")
+    wait_for(lambda: fleet.workers().get(first, {}).get("state") == "draining", "it to answer")
+    assert (
+        f'roost_worker_state{{state="draining",worker="{first}"}} 1' in roost.request("GET", "/metrics").body.decode()
+    )
+    roost.run("worker", "resume", first)
+
+
+def test_a_removed_user_leaves_nothing_on_a_server_that_led_earlier(fleet):
+    roost, leader = follower(fleet), fleet.leader()
+    robin = add_person(roost, "robin")
+    robin.run("secret", "set", "TOKEN", "--host", "api.test", stdin=SECRET.encode())
+    robin.try_sh(robin.create(*SMALL), f"echo {SECRET} > /memory/knowledge/key.md; memory sync")
+    [folder] = [path.parent for path in fleet.home_of(leader).glob("memory/*/kept")]
+    os.kill(fleet.pid_of(leader), signal.SIGTERM)
+    wait_for(lambda: fleet.leader() == other(leader), "the other to lead")
+    fleet.await_workers()
+    roost.run("user", "rm", "--yes", "robin")
+    wait_for(lambda: not folder.exists(), "the refused work to go")
+
+
+def test_a_backup_and_the_doctor_tell_of_a_lost_worker(fleet, folder):
+    roost = follower(fleet)
+    worker = info(roost, roost.create(*SMALL))["worker"]
+    assert roost.json("doctor")["ok"]
+    fleet.network.cut(worker)
+    wait_for(lambda: fleet.workers()[worker]["state"] == "lost", "it to be lost")
+    made = roost.attempt("backup", "create", "--without-images", folder / "backup")
+    assert (made.returncode, f"{worker} is lost" in made.stderr.decode()) == (0, True)
+    assert b"FAILED  workers" in roost.attempt("doctor").stdout
 
 
 def test_a_machine_wakes_where_its_disk_is_if_there_is_room_and_else_on_the_other(fleet):

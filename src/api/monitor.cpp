@@ -42,8 +42,20 @@ void add_machines(Scrape& scrape, const machine::Machines& machines) {
   const auto room = machines.hosts().report();
   scrape.gauge("roost_ram_limit_bytes", "The RAM that all machines may take.", room.ram_limit.count);
   scrape.gauge("roost_ram_used_bytes", "The RAM of the machines that are awake.", room.ram_in_use.count);
-  scrape.gauge("roost_disk_free_bytes", "What is free on the home's disk.", room.disk_free.count);
+  scrape.gauge("roost_disk_free_bytes", "What is free on the disks that hold machines.", room.disk_free.count);
   scrape.gauge("roost_disk_needed_bytes", "With less than this free, machines are paused.", room.disk_needed.count);
+}
+
+void add_fleet(Scrape& scrape, const machine::Machines& machines) {
+  for (const auto* worker : machines.hosts().all()) {
+    if (worker->is_local()) continue;
+    scrape.gauge("roost_worker_state", "1 for the state that each worker is in.", 1,
+                 {{"worker", worker->name()}, {"state", to_string(worker->standing())}});
+    scrape.gauge("roost_worker_disk_free_bytes", "What is free on each worker's disk.", worker->disk_free().count,
+                 {{"worker", worker->name()}});
+  }
+  scrape.gauge("roost_disks_to_copy", "Sleeping machines whose disk has yet to reach the object store.",
+               std::ranges::count_if(machines.all(), [](const auto& one) { return one.second->needs_copy(); }));
 }
 
 void add_rows(Scrape& scrape, Transaction& sql) {
@@ -78,6 +90,7 @@ Task<std::string> Monitor::metrics() const {
   for (const auto& [status, count] : responses_)
     responses.Add({{"code", std::to_string(status)}}).Increment(static_cast<double>(count));
   add_machines(scrape, services_.machines);
+  if (services_.machines.hosts().is_fleet()) add_fleet(scrape, services_.machines);
   co_await services_.database.read([&](Transaction& sql) { add_rows(scrape, sql); });
   co_return prometheus::TextSerializer().Serialize(scrape.registry.Collect()) +
       services_.machines.wake_metrics().expose();

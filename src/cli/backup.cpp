@@ -3,6 +3,7 @@
 
 #include "cli/client.hpp"
 #include "cli/commands.hpp"
+#include "cli/fleet.hpp"
 #include "cli/output.hpp"
 #include "server/database.hpp"
 
@@ -23,7 +24,13 @@ Task<> download(std::string path, Json body, Fd file) {
 }
 
 Task<int> create(const Invocation& invocation) {
-  return save_parcel(invocation, "/backups", JsonObject{{"images", !invocation.has("--without-images")}});
+  co_await save_parcel(invocation, "/backups", JsonObject{{"images", !invocation.has("--without-images")}});
+  for (const auto& worker : co_await workers_if_any()) {
+    if (worker.state != machine::Standing::lost) continue;
+    say(fmt::format("The worker {} is lost. Of its {} machines, the backup has only the last copy, if there was one.",
+                    worker.name, worker.machines));
+  }
+  co_return 0;
 }
 
 Task<int> restore(const Invocation& invocation) {

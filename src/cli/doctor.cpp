@@ -1,5 +1,6 @@
 #include "cli/client.hpp"
 #include "cli/commands.hpp"
+#include "cli/fleet.hpp"
 #include "cli/output.hpp"
 #include "server/checkup.hpp"
 
@@ -11,6 +12,15 @@ server::Check check_room(const machine::CapacityReport& room) {
           fmt::format("machines take {} of {} of RAM; the disk has {} free, of which {} is reserved",
                       to_string(room.ram_in_use), to_string(room.ram_limit), to_string(room.disk_free),
                       to_string(room.disk_needed))};
+}
+
+server::Check check_workers(const std::vector<fleet::WorkerInfo>& workers) {
+  using enum machine::Standing;
+  const auto count = [&](auto state) { return std::ranges::count(workers, state, &fleet::WorkerInfo::state); };
+  const auto away = count(silent) + count(lost);
+  return {"workers", count(ready) > 0 && away == 0,
+          fmt::format("{} of {} are ready, and {} out of reach; `roost worker ls` lists them", count(ready),
+                      workers.size(), away)};
 }
 
 void print_report(const server::Checkup& checkup, const std::optional<api::ServerStatus>& status) {
@@ -39,6 +49,8 @@ Task<int> doctor(const Invocation& invocation) {
     status = from_json<api::ServerStatus>(co_await call("GET", "/server"));
     checkup.isolation = *status;
     checkup.checks.push_back(check_room(status->capacity));
+    if (const auto workers = co_await workers_if_any(); !workers.empty())
+      checkup.checks.push_back(check_workers(workers));
   }
 
   const bool ok = std::ranges::all_of(checkup.checks, &server::Check::ok);

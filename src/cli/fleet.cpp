@@ -1,3 +1,5 @@
+#include "cli/fleet.hpp"
+
 #include "cli/client.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
@@ -30,9 +32,13 @@ Task<int> drain(const Invocation& invocation) {
   auto worker = from_json<WorkerInfo>(co_await call("POST", invocation.path_of("workers", "NAME") + "/drain"));
   for (std::int64_t told = 0; worker.machines > 0 && !invocation.has("--detach"); co_await sleep_for(500ms)) {
     if (worker.state == machine::Standing::lost)
-      fail(ErrorKind::unavailable, "{} is lost; each of its machines goes on from its last copy when it is used",
+      fail(ErrorKind::unavailable,
+           "{} is lost, and is drained if it comes back; until then each of its machines goes on from its last copy "
+           "when it is used",
            worker.name);
     if (worker.state < machine::Standing::draining) fail(ErrorKind::conflict, "{} was resumed", worker.name);
+    if (told == 0 && worker.awake > 0 && worker.isolation == machine::Isolation::container)
+      say("A container that has a turn or is a sandbox holds this up, for drain_time at most.");
     if (std::exchange(told, worker.machines) != worker.machines) say(fmt::format("Machines left: {}", told));
     const auto all = from_json<store::Page<WorkerInfo>>(co_await call("GET", "/workers")).items;
     const auto found = std::ranges::find(all, worker.name, &WorkerInfo::name);
@@ -67,6 +73,15 @@ Task<int> watch(const Invocation& invocation) {
 }
 
 }  // namespace
+
+Task<std::vector<WorkerInfo>> workers_if_any() {
+  try {
+    co_return from_json<store::Page<WorkerInfo>>(co_await call("GET", "/workers")).items;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::not_found && error.kind() != ErrorKind::forbidden) throw;
+  }
+  co_return std::vector<WorkerInfo>();
+}
 
 void add_fleet_commands(std::vector<Command>& commands) {
   const Option name{"NAME", "The worker"};

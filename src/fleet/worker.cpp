@@ -23,7 +23,10 @@ Task<> until_closed(ByteSource& server) {
 Task<> Worker::run(Fd listener) {
   co_await race(race(keep_lease(), until_left()),
                 http::accept_connections(std::move(listener), std::bind_front(&Worker::serve, this)));
-  co_await leases_.remove(parts_.name, tenure_.epoch);
+  // The row holds an administrator's drain, which must outlast this process.
+  const auto own = co_await leases_.find(parts_.name);
+  co_await (own && own->is_draining ? leases_.end(parts_.name, tenure_.epoch)
+                                    : leases_.remove(parts_.name, tenure_.epoch));
   co_await supervisor_.end(parts_.watchdog_folder, 0s);
 }
 

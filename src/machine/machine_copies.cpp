@@ -94,6 +94,8 @@ Task<Record> Machine::copy_disks(Files target) {
     }
   }
   if (record_.state == State::archived || host().is_lost()) {
+    if (record_.state != State::archived && !record.is_copied())
+      log::warn("the newest files of machine {} are on the lost worker {}, and are left out", record.id, record.worker);
     if (record.copy) co_await services_.archives.extract(*record.copy, target.disk());
     if (!record.copy) record.generation = 0;
     co_return record;

@@ -203,8 +203,9 @@ Task<> Machine::evacuate(Duration waited, Duration drain_time) {
   }
   if (!must_leave()) co_return;
   const bool has_refuge = services_.hosts.refuge(*this) != nullptr;
+  // To archive is cheaper than to move, but it drops the files in /memory that git ignores.
   if (record_.state == State::stopped && record_.has_own_disk() &&
-      (!has_refuge || co_await services_.hooks.is_memory_saved(record_)))
+      (!has_refuge || record_.spec.memory != MemoryAccess::read_write))
     co_return co_await archive_if_unused(reason);
   if (record_.state == State::paused && !has_refuge && waited >= drain_time)
     co_return co_await archive_if_unused(reason);

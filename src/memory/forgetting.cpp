@@ -39,7 +39,7 @@ bool may_have_had(const machine::Machine& machine, const Findings& findings) {
          std::ranges::any_of(findings.paths, is_seen) || std::ranges::any_of(findings.past_paths, is_seen);
 }
 
-std::vector<std::string> beyond_reach(const std::vector<KeptWork>& kept) {
+std::vector<std::string> beyond_reach(const std::vector<KeptWork>& kept, const machine::Hosts& hosts) {
   std::vector<std::string> places{
       "the transcripts of sessions, and the files that were sent to them (`roost rm`)",
       "the root disks of machines and checkpoints, such as a harness's own record (`roost machine rm`)",
@@ -49,6 +49,7 @@ std::vector<std::string> beyond_reach(const std::vector<KeptWork>& kept) {
       "the old versions that a bucket keeps if it has versioning",
       "what was sent to a model or an embeddings endpoint",
       "free blocks of this host's disk"};
+  if (hosts.is_fleet()) places.emplace_back("refused work on a server that led earlier, and the disk of a lost worker");
   for (const auto& work : kept) {
     if (work.disk)
       places.push_back(fmt::format("the memory disk that is kept as {0} (`roost memory kept {0} --rm`)", work.id));
@@ -73,7 +74,7 @@ Task<Forgetting> Forgetter::survey(const UserId& owner, const Target& target) {
   result.epoch = shelf.vault.standing().epoch;
   co_await offload([&] {
     result.kept = sift(shelf.kept, erasure, false);
-    result.unreachable = beyond_reach(shelf.kept.list());
+    result.unreachable = beyond_reach(shelf.kept.list(), machines_.hosts());
   });
   for (const auto& machine : with_memory(owner)) {
     const auto& id = machine->record().id;
@@ -143,7 +144,7 @@ Task<> Forgetter::erase(const UserId& owner, const Target& target, Forgetting& r
 
   result.is_done = true;
   result.epoch = shelf.vault.standing().epoch;
-  result.unreachable = beyond_reach(co_await offload([&] { return shelf.kept.list(); }));
+  result.unreachable = beyond_reach(co_await offload([&] { return shelf.kept.list(); }), machines_.hosts());
   try {
     co_await shelf.depot.save(Depot::Form::full);
   } catch (const Error& error) {

@@ -57,10 +57,11 @@ Task<> Vaults::save_all() {
 
 void Vaults::drop_copies(const fs::path& folder) {
   if (!fs::exists(folder)) return;
-  for (const auto& owner : fs::directory_iterator(folder)) {
+  for (const auto& owner : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
     for (const auto& entry : std::vector<fs::path>(fs::directory_iterator(owner), {})) {
       if (entry.filename() != "kept") fs::remove_all(entry);
     }
+    if (fs::is_empty(owner)) fs::remove(owner);
   }
 }
 
