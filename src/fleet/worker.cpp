@@ -202,8 +202,7 @@ Task<> Worker::relay_channel(const Request& request, ByteStream& server) {
   turn.reset();
   try {
     co_await race(race(copy(server, *channel), copy(*channel, server)), until_replaced());
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): either side sees it end, and a reason would be taken for a frame
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a reason would be taken for a frame
   }
 }
 

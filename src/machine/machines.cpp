@@ -68,11 +68,11 @@ void Machines::add(Record record) {
 }
 
 void Machines::forget(const Machine& machine) {
-  const auto record = machine.record();
+  const auto& record = machine.record();
   auto& owned = by_owner_[record.owner];
   owned.erase({record.created_at, record.id.str()});
   if (owned.empty()) by_owner_.erase(record.owner);
-  machines_.erase(record.id);
+  machines_.erase(MachineId(record.id));
 }
 
 Task<Record> Machines::prepare(UserId owner, Spec spec, Spare spare) {
