@@ -22,6 +22,12 @@ export function standingOf(session: Session, approvals: Approval[] = []): Standi
 }
 
 export function machineLabel({ machine_state }: Session): string {
-  const labels = { running: "Machine awake", paused: "Machine asleep", stopped: "Machine off", archived: "Machine archived", removed: "No machine" };
+  const labels = {
+    running: "Machine awake",
+    paused: "Machine asleep",
+    stopped: "Machine off",
+    archived: "Machine archived",
+    removed: "No machine",
+  };
   return labels[machine_state ?? "removed"];
 }
