@@ -19,7 +19,8 @@ def test_the_package_runs_a_task_in_a_vm_without_root_and_machines_outlive_the_s
         system.sh("dpkg --install /tmp/roost.deb")
         assert system.sh("systemctl is-active roost; systemctl is-enabled roost") == "active\nenabled\n"
         session = json.loads(system.sh(f"{ROOST} run --json --detach --agent shell 'touch /dev/shm/ram; echo hi'"))
-        assert system.sh(f"{ROOST} attach {session['id']}") == "hi\n"
+        shown = system.attempt(f"{ROOST} attach {session['id']}")
+        assert (shown.returncode, shown.stdout) == (0, "hi\n"), shown.stderr
 
         def vmm():
             return system.sh(f"pgrep --euid roost --full '^[^ ]*qemu-system.*{session['machine']}'")
