@@ -7,10 +7,10 @@ import pytest
 from harness import ROOT
 
 
-def run_node(roost, script, **variables):
+def run_node(roost, script, timeout=280, **variables):
     command = [ROOT / "build/node/bin/node", "--test-reporter=tap", ROOT / "tests/js" / script]
     env = roost.json("token", "create", "--e2b") | variables
-    result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=280)
+    result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=timeout)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "\nok 1 " in result.stdout
 
@@ -25,4 +25,4 @@ def test_the_sdk(roost, package):
 @pytest.mark.timeout(1200)
 def test_the_desktop_sdk(recipe, roost):
     recipe("desktop")
-    run_node(roost, "desktop.js")
+    run_node(roost, "desktop.js", timeout=900)

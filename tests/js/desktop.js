@@ -6,7 +6,7 @@ import { Sandbox } from "@e2b/desktop";
 import { until } from "./support.js";
 
 test("typing into a terminal, a screenshot, and the stream", async (context) => {
-  const desktop = await Sandbox.create({ resolution: [800, 600] });
+  const desktop = await Sandbox.create({ resolution: [800, 600], timeoutMs: 900_000 });
   context.after(() => desktop.kill());
   assert.deepEqual(await desktop.getScreenSize(), { width: 800, height: 600 });
   await desktop.moveMouse(400, 300);
@@ -14,7 +14,11 @@ test("typing into a terminal, a screenshot, and the stream", async (context) => 
 
   await desktop.launch("xfce4-terminal");
   const title = async () => desktop.getWindowTitle(await desktop.getCurrentWindowId());
-  await until(async () => /Terminal/.test(await title().catch(String)));
+  // A window that opens while the desktop is still starting may lose the focus to it.
+  await until(async () => {
+    await desktop.leftClick(400, 300);
+    return /Terminal/.test(await title().catch(String));
+  });
   await desktop.write("echo typed > /tmp/proof");
   await desktop.press("enter");
   await until(async () => (await desktop.files.read("/tmp/proof").catch(String)) === "typed\n");
