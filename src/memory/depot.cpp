@@ -1,7 +1,5 @@
 #include "memory/depot.hpp"
 
-#include <unistd.h>
-
 #include "base/digest.hpp"
 #include "base/log.hpp"
 #include "memory/git_program.hpp"
@@ -284,9 +282,7 @@ std::string Depot::signature() const {
 
 Task<bool> Depot::holds_lock() {
   try {
-    const auto file = co_await download(lock_key);
-    ::lseek(file.get(), 0, SEEK_SET);
-    co_return read_to_end(file.get()) == signature();
+    co_return co_await store::get_bytes(*bucket_, lock_key) == signature();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_found) throw;
   }
@@ -311,7 +307,7 @@ void Depot::note_saved(const Oid& commit) {
 
 Task<> Depot::erase() {
   const auto turn = co_await turn_.lock();
-  for (const auto& object : co_await bucket_->list()) co_await bucket_->remove(object.key);
+  co_await bucket_->clear();
 }
 
 Task<DepotStatus> Depot::status() {
