@@ -6,7 +6,8 @@ roost_folder(machine
     backend/supervisor.cpp backend/vmm.cpp
     archives.cpp backends.cpp capacity.cpp checkpoints.cpp command.cpp crew.cpp disk.cpp guest.cpp hooks.cpp host.cpp
     hosts.cpp housekeeper.cpp launcher.cpp machine.cpp machine_copies.cpp machine_faults.cpp machine_moves.cpp
-    machines.cpp metrics.cpp record.cpp seal.cpp spares.cpp spec.cpp startup.cpp transfer.cpp trim.cpp wake.cpp
+    machine_sleep.cpp machines.cpp metrics.cpp record.cpp seal.cpp spares.cpp spec.cpp startup.cpp transfer.cpp trim.cpp
+    wake.cpp
   USES http image wire
   LINKS ${PROMETHEUS} ${SECCOMP}
   TESTS
