@@ -66,6 +66,17 @@ def follower(fleet):
     return fleet.client(other(wait_for(fleet.leader, "a leader")))
 
 
+def change_leader(fleet):
+    """Gives the former one, once it is back."""
+    former = fleet.leader()
+    os.kill(pid := fleet.pid_of(former), signal.SIGTERM)
+    wait_for(lambda: fleet.leader() == other(former), "the other to lead")
+    wait_for(lambda: fleet.pid_of(former) not in (None, pid), "Nomad to restart it")
+    wait_for(lambda: fleet.client(former).attempt("worker", "ls").returncode == 0, "it to answer")
+    fleet.await_workers()
+    return former
+
+
 def info(roost, machine):
     return roost.api("GET", f"/machines/{machine}")
 
@@ -136,17 +147,34 @@ def test_a_drain_keeps_what_git_ignores_in_a_stopped_machines_memory_and_outlast
     roost.run("worker", "resume", first)
 
 
-def test_a_removed_user_leaves_nothing_on_a_server_that_led_earlier(fleet):
-    roost, leader = follower(fleet), fleet.leader()
-    robin = add_person(roost, "robin")
+def test_kept_work_outlasts_its_leader_and_what_is_erased_of_it_stays_erased(fleet, folder):
+    robin = add_person(follower(fleet), "robin")
     robin.run("secret", "set", "TOKEN", "--host", "api.test", stdin=SECRET.encode())
-    robin.try_sh(robin.create(*SMALL), f"echo {SECRET} > /memory/knowledge/key.md; memory sync")
-    [folder] = [path.parent for path in fleet.home_of(leader).glob("memory/*/kept")]
-    os.kill(fleet.pid_of(leader), signal.SIGTERM)
-    wait_for(lambda: fleet.leader() == other(leader), "the other to lead")
-    fleet.await_workers()
-    roost.run("user", "rm", "--yes", "robin")
-    wait_for(lambda: not folder.exists(), "the refused work to go")
+    refused, broken = robin.create(*SMALL), robin.create(*SMALL)
+    robin.try_sh(refused, f"echo {SECRET} of Ann > /memory/knowledge/key.md; memory sync")
+    robin.sh(broken, "echo precious > /memory/knowledge/a.md; rm -rf /memory/.git")
+    for machine in (refused, broken):
+        robin.run("machine", "rm", machine)
+    stored = fleet.folder / "minio"
+    assert not any(b"of Ann" in file.read_bytes() for file in stored.glob("**/kept/**/*") if file.is_file())
+
+    former = change_leader(fleet)
+    kept = {one["id"]: one for one in robin.json("memory", "kept")["items"]}
+    assert set(kept) == {refused, broken}
+    assert kept[refused]["files"] == ["knowledge/key.md"]
+    shown = subprocess.check_output(["/sbin/debugfs", "-R", "cat clone/knowledge/a.md", kept[broken]["disk"]])
+    assert shown == b"precious\n"
+    wait_for(lambda: not list(fleet.home_of(former).glob("memory/*")), "the former leader's copy to go")
+    robin.run("memory", "forget", "--yes", "--text", "Ann")
+    robin.run("memory", "kept", broken, "--rm")
+
+    change_leader(fleet)
+    robin.run("memory", "kept", refused, folder / "kept")
+    assert (folder / "kept/knowledge/key.md").read_text() == f"{SECRET} of [forgotten]\n"
+    assert [one["id"] for one in robin.json("memory", "kept")["items"]] == [refused]
+    assert list(stored.glob("**/kept/*/*/index"))
+    follower(fleet).run("user", "rm", "--yes", "robin")
+    wait_for(lambda: not [*stored.glob("**/kept/*/*/*"), *fleet.folder.glob("*/home/memory/*/kept")], "all to go")
 
 
 def test_a_backup_and_the_doctor_tell_of_a_lost_worker(fleet, folder):
@@ -281,6 +309,7 @@ def test_memory_is_acknowledged_only_once_s3_has_it(fleet):
         assert roost.request("PUT", "/memory/files?path=knowledge/a.md", b"a").status == 503
         for _ in range(2):
             assert roost.try_sh(machine, "echo b > /memory/knowledge/b.md; memory sync").returncode != 0
+        assert b"kept work needs the object store" in roost.attempt("machine", "rm", machine).stderr
     finally:
         fleet.start_minio()
     roost.sh(machine, "memory sync")

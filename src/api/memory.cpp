@@ -48,6 +48,11 @@ BOOST_DESCRIBE_STRUCT(StoreCredentials, (http::AwsCredentials), (url))
 
 Task<MemoryStatus> status_of(Vaults::Shelf& shelf) {
   MemoryStatus status{co_await shelf.depot.status(), shelf.vault.tip().str(), shelf.vault.standing().epoch};
+  try {
+    if (!status.store_error) co_await shelf.kept.sync();
+  } catch (const Error& error) {
+    status.store_error = error.what();
+  }
   co_await offload([&] {
     status.size = shelf.vault.size_on_disk();
     status.kept = std::ssize(shelf.kept.list());
@@ -205,6 +210,7 @@ void add_kept_routes(Router& router, Vaults& vaults) {
   router.add("GET", "/memory/kept", "List work that was refused, or could not be saved")
       .reply([&](Call& call) -> Task<store::Page<KeptWork>> {
         const auto& kept = vaults.of(call.caller.user).kept;
+        co_await kept.sync();
         co_return store::Page<KeptWork>{co_await offload([&] { return kept.list(); })};
       });
 
@@ -213,6 +219,7 @@ void add_kept_routes(Router& router, Vaults& vaults) {
       .handle([&](Call& call) -> Task<http::Response> {
         auto& shelf = vaults.of(call.caller.user);
         const auto held = co_await shelf.vault.lease();
+        co_await shelf.kept.sync();
         auto tar = nameless_file(shelf.vault.scratch_folder());
         co_await offload([&] { image::pack_tar(shelf.kept.files_of(call.path.at("name")), tar.get()); });
         ::lseek(tar.get(), 0, SEEK_SET);
@@ -220,8 +227,7 @@ void add_kept_routes(Router& router, Vaults& vaults) {
       });
 
   router.add("DELETE", "/memory/kept/{name}", "Remove it").reply([&](Call& call) -> Task<Nothing> {
-    const auto& kept = vaults.of(call.caller.user).kept;
-    co_await offload([&] { kept.remove(call.path.at("name")); });
+    co_await vaults.of(call.caller.user).kept.remove(call.path.at("name"));
     co_return Nothing{};
   });
 }

@@ -78,11 +78,13 @@ class Backup {
   Task<> add_vaults() {
     for (const auto& owner : co_await services_.column<UserId>("SELECT owner_id FROM vaults")) {
       auto& vault = services_.memory.vaults.of(owner).vault;
+      const auto& kept = services_.memory.vaults.of(owner).kept;
       if (vault.is_retired()) continue;
       const auto held = co_await vault.lease();
       contents_.vaults[owner.str()] = vault.standing();
       co_await add_bundle(parcel_, vault, fmt::format("vaults/{}.bundle", owner));
-      co_await parcel_.add_folder(fmt::format("home/memory/{}/kept", owner), vault.folder() / "kept");
+      co_await kept.sync();
+      co_await parcel_.add_folder(fmt::format("home/memory/{}/kept", owner), kept.folder());
     }
   }
 

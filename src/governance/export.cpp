@@ -97,7 +97,9 @@ class Export {
       auto bytes = co_await vault.read([&](const Snapshot& snapshot) { return snapshot.repository.blob(file.id); });
       co_await parcel_.add("memory/notes/" + file.path, std::move(bytes));
     }
-    co_await parcel_.add_folder("memory/kept", vault.folder() / "kept");
+    const auto& kept = services_.memory.vaults.of(user_).kept;
+    co_await kept.sync();
+    co_await parcel_.add_folder("memory/kept", kept.folder());
   }
 
   /// By the schemas, so that a table which is added later cannot be forgotten here.

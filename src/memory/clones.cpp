@@ -260,11 +260,6 @@ Task<bool> Clones::is_behind(const machine::Record& record, const State& state) 
   });
 }
 
-Task<std::shared_ptr<void>> Clones::take_turn(MachineId machine) {
-  const auto own = live(machine);
-  co_return std::make_shared<std::pair<std::shared_ptr<Live>, Mutex::Guard>>(own, co_await own->asking.lock());
-}
-
 Peer Clones::peer_for(const machine::Record& machine) {
   return {machine.id, machine.spec.memory == MemoryAccess::read_write, folders_of(machine.spec),
           live(machine.id)->taken, [this, id = machine.id](const Reception& reception) { return hear(id, reception); }};
@@ -328,12 +323,13 @@ Task<bool> Clones::rescue(std::shared_ptr<machine::Machine> machine) {
 
 Task<> Clones::take_disk(machine::Record record, fs::path disk, bool is_saved, std::string reason) {
   auto& shelf = vaults_.of(record.owner);
-  co_await offload([&] {
-    if (!fs::exists(disk)) return;
-    if (!is_saved)
-      return shelf.kept.keep_disk(record.id.str(), disk, "its /memory could not be saved before " + reason);
-    remove_durably(disk);
-  });
+  const auto id = record.id.str();
+  if (fs::exists(disk) && is_saved) {
+    co_await offload([&] { remove_durably(disk); });
+  } else if (fs::exists(disk)) {
+    co_await shelf.kept.change(
+        id, [&] { shelf.kept.keep_disk(id, disk, "its /memory could not be saved before " + reason); });
+  }
   co_await offload([&] { remove_tree(view_of(shelf.vault, record.id)); });
   co_await database_.write(
       [&](Transaction& sql) { sql.execute("DELETE FROM clones WHERE machine_id = ?", record.id); });

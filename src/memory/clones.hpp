@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/turns.hpp"
 #include "machine/machines.hpp"
 #include "memory/seed.hpp"
 #include "memory/transport.hpp"
@@ -38,7 +39,7 @@ class Clones {
 
   // For a request from a machine. Its requests take turns, so that it cannot have the host run git a thousand times
   // over.
-  Task<std::shared_ptr<void>> take_turn(MachineId machine);
+  Task<std::shared_ptr<void>> take_turn(const MachineId& machine) { return requests_.lock(machine.str()); }
   Peer peer_for(const machine::Record& machine);
   std::vector<std::string> refused_paths(const MachineId& machine) const;
 
@@ -57,7 +58,6 @@ class Clones {
  private:
   struct Live {
     Mutex turn;
-    Mutex asking;
     std::optional<Oid> taken;
     std::optional<Reception> refusal;
     std::string failure;
@@ -84,6 +84,7 @@ class Clones {
   Vaults& vaults_;
   SessionHooks sessions_;
   std::map<MachineId, std::shared_ptr<Live>> live_;
+  Turns requests_;
   Scope background_;
 };
 

@@ -7,28 +7,26 @@ namespace {
 
 constexpr const char* reason = "something was erased from its memory";
 
-/// Gives those that hold it, and with `cleans`, cleans them.
-std::vector<std::string> sift(const Kept& kept, const Erasure& erasure, bool cleans) {
+/// Gives its files that hold it, and with `cleans`, cleans them.
+std::vector<std::string> sift(const Kept& kept, const KeptWork& work, const Erasure& erasure, bool cleans) {
   std::vector<std::string> found;
-  for (const auto& work : kept.list()) {
-    const auto folder = kept.files_of(work.id);
-    for (const auto& path : kept.paths_of(work.id)) {
-      const auto bytes = read_file(folder / path);
-      const auto left = erasure.clean(path, bytes);
-      if (left == std::pair(path, bytes)) continue;
-      found.push_back(work.id + "/" + path);
-      if (!cleans) continue;
-      remove_durably(folder / path);
-      std::error_code is_not_empty;
-      for (auto parent = (folder / path).parent_path(); parent != folder && fs::remove(parent, is_not_empty);)
-        parent = parent.parent_path();
-      if (!left) continue;
-      make_private_folders((folder / left->first).parent_path());
-      write_file_durably(folder / left->first, left->second);
-    }
-    if (cleans && erasure.clean("", work.reason) != std::pair(std::string(), work.reason))
-      kept.note(work.id, "it was refused");
+  const auto folder = kept.files_of(work.id);
+  for (const auto& path : kept.paths_of(work.id)) {
+    const auto bytes = read_file(folder / path);
+    const auto left = erasure.clean(path, bytes);
+    if (left == std::pair(path, bytes)) continue;
+    found.push_back(work.id + "/" + path);
+    if (!cleans) continue;
+    remove_durably(folder / path);
+    std::error_code is_not_empty;
+    for (auto parent = (folder / path).parent_path(); parent != folder && fs::remove(parent, is_not_empty);)
+      parent = parent.parent_path();
+    if (!left) continue;
+    make_private_folders((folder / left->first).parent_path());
+    write_file_durably(folder / left->first, left->second);
   }
+  if (cleans && erasure.clean("", work.reason) != std::pair(std::string(), work.reason))
+    kept.note(work.id, "it was refused");
   return found;
 }
 
@@ -49,7 +47,7 @@ std::vector<std::string> beyond_reach(const std::vector<KeptWork>& kept, const m
       "the old versions that a bucket keeps if it has versioning",
       "what was sent to a model or an embeddings endpoint",
       "free blocks of this host's disk"};
-  if (hosts.is_fleet()) places.emplace_back("refused work on a server that led earlier, and the disk of a lost worker");
+  if (hosts.is_fleet()) places.emplace_back("the disk of a lost worker, and the home of a server that is down");
   for (const auto& work : kept) {
     if (work.disk)
       places.push_back(fmt::format("the memory disk that is kept as {0} (`roost memory kept {0} --rm`)", work.id));
@@ -72,9 +70,12 @@ Task<Forgetting> Forgetter::survey(const UserId& owner, const Target& target) {
   Erasure erasure(target);
   Forgetting result{co_await shelf.vault.read([&](const Snapshot& snapshot) { return erasure.survey(snapshot); })};
   result.epoch = shelf.vault.standing().epoch;
+  co_await shelf.kept.sync();
   co_await offload([&] {
-    result.kept = sift(shelf.kept, erasure, false);
-    result.unreachable = beyond_reach(shelf.kept.list(), machines_.hosts());
+    const auto all = shelf.kept.list();
+    for (const auto& work : all)
+      std::ranges::move(sift(shelf.kept, work, erasure, false), std::back_inserter(result.kept));
+    result.unreachable = beyond_reach(all, machines_.hosts());
   });
   for (const auto& machine : with_memory(owner)) {
     const auto& id = machine->record().id;
@@ -122,7 +123,8 @@ Task<Forgetting> Forgetter::forget(UserId owner, Target target) {
 Task<> Forgetter::erase(const UserId& owner, const Target& target, Forgetting& result) {
   auto& shelf = vaults_.of(owner);
   Erasure erasure(target);
-  co_await offload([&] { sift(shelf.kept, erasure, true); });
+  for (const auto& work : co_await offload([&] { return shelf.kept.list(); }))
+    co_await shelf.kept.change(work.id, [&] { sift(shelf.kept, work, erasure, true); });
 
   // A machine may have started since, from the old epoch.
   std::map<MachineId, bool> is_spared;

@@ -129,7 +129,7 @@ Task<Reception> receive(Vault& vault, const Kept& kept, Arrival arrival, const F
   try {
     co_await quarantine.take(pack);
     if (arrival.is_aside) {
-      co_await offload([&] { keep_aside(kept, quarantine.open(), arrival); });
+      co_await kept.change(arrival.keep_as, [&] { keep_aside(kept, quarantine.open(), arrival); });
       co_return reception;
     }
     co_await offload([&] { screen(quarantine.open(), arrival); });
@@ -143,7 +143,7 @@ Task<Reception> receive(Vault& vault, const Kept& kept, Arrival arrival, const F
   }
   const auto kind = reception.refusal->kind();
   if (!arrival.keep_as.empty() && !arrival.is_aside && (kind == ErrorKind::forbidden || kind == ErrorKind::too_large))
-    co_await offload([&] { keep(kept, quarantine.open(), arrival, reception); });
+    co_await kept.change(arrival.keep_as, [&] { keep(kept, quarantine.open(), arrival, reception); });
   co_return reception;
 }
 

@@ -20,6 +20,25 @@ bool has_room_for(const fs::path& file) {
 
 }  // namespace
 
+Task<> Kept::sync() const {
+  if (copy_) co_await copy_->sync();
+}
+
+Task<> Kept::change(std::string id, std::function<void()> work) const {
+  if (copy_) co_return co_await copy_->change(std::move(id), std::move(work));
+  co_await offload(work);
+}
+
+Task<> Kept::remove(std::string id) const {
+  co_await sync();
+  const auto place = place_of(id);
+  co_await change(id, [&] { remove_tree(place); });
+}
+
+Task<> Kept::erase_copy() const {
+  if (copy_) co_await copy_->erase();
+}
+
 void Kept::note(const std::string& id, const std::string& reason) const {
   make_private_folders(folder_ / id / "files");
   write_file_durably(folder_ / id / "about.json", encode(KeptWork{id, reason, now()}));
@@ -71,10 +90,6 @@ fs::path Kept::place_of(const std::string& id) const {
 
 fs::path Kept::files_of(const std::string& id) const {
   return place_of(id) / "files";
-}
-
-void Kept::remove(const std::string& id) const {
-  remove_tree(place_of(id));
 }
 
 std::vector<std::string> Kept::paths_of(const std::string& id) const {

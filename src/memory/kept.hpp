@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/json.hpp"
+#include "memory/kept_copy.hpp"
 #include "memory/repository.hpp"
 
 namespace roost::memory {
@@ -14,10 +15,25 @@ struct KeptWork {
 };
 BOOST_DESCRIBE_STRUCT(KeptWork, (), (id, reason, time, files, disk))
 
-/// Work that could not enter the vault, for its owner alone. All of it blocks.
+/// Work that could not enter the vault, for its owner alone. What is not a Task blocks.
 class Kept {
  public:
-  explicit Kept(fs::path folder) : folder_(std::move(folder)) {}
+  /// There is a copy only in a fleet.
+  Kept(fs::path folder, std::unique_ptr<KeptCopy> copy) : folder_(std::move(folder)), copy_(std::move(copy)) {}
+
+  const fs::path& folder() const { return folder_; }
+
+  /// Call it before you read: another server may have led until now.
+  Task<> sync() const;
+
+  /// Whatever changes a piece of work does so in `work`. It has outlasted this server once that returns.
+  Task<> change(std::string id, std::function<void()> work) const;
+
+  /// Throws `not_found`.
+  Task<> remove(std::string id) const;
+
+  /// For when the owner is removed.
+  Task<> erase_copy() const;
 
   /// The files that the changes leave, as plain files. A link becomes a file that holds its target.
   void keep_files(const std::string& id, const Repository& repository, const std::vector<Change>& changes,
@@ -31,7 +47,6 @@ class Kept {
 
   /// Throws `not_found`.
   fs::path files_of(const std::string& id) const;
-  void remove(const std::string& id) const;
 
   /// Every file, by its path below files_of().
   std::vector<std::string> paths_of(const std::string& id) const;
@@ -40,6 +55,7 @@ class Kept {
   fs::path place_of(const std::string& id) const;
 
   fs::path folder_;
+  std::unique_ptr<KeptCopy> copy_;
 };
 
 }  // namespace roost::memory

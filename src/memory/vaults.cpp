@@ -1,5 +1,6 @@
 #include "memory/vaults.hpp"
 
+#include "base/digest.hpp"
 #include "base/log.hpp"
 
 namespace roost::memory {
@@ -7,6 +8,14 @@ namespace {
 
 std::string folder_of(const UserId& owner) {
   return "memory/" + owner.str();
+}
+
+Kept kept_of(const Vaults::Parts& parts, const UserId& owner) {
+  const auto folder = parts.folder / owner.str() / "kept";
+  if (!parts.storage.is_shared) return {folder, nullptr};
+  const auto place = "kept/" + owner.str();
+  return {folder, std::make_unique<KeptCopy>(folder, std::bind_front(&Storage::open, &parts.storage),
+                                             store::Locker{place, to_hex(parts.secrets.derive(place))})};
 }
 
 Task<> save_last(Vaults::Shelf& shelf) {
@@ -35,7 +44,7 @@ Vaults::Shelf::Shelf(Vaults& all, const UserId& owner)
              [this, &all](const fs::path& repository, std::int64_t epoch) -> Task<> {
                if (all.parts_.storage.is_shared) co_await depot.stage_epoch(repository, epoch);
              }}),
-      kept(all.parts_.folder / owner.str() / "kept"),
+      kept(kept_of(all.parts_, owner)),
       depot(vault, kept, all.parts_.storage.open(folder_of(owner)), all.parts_.storage.is_shared) {}
 
 Task<> Vaults::open() {
@@ -50,19 +59,15 @@ Task<> Vaults::open() {
 Task<> Vaults::save_all() {
   if (!fs::exists(parts_.folder)) co_return;
   for (const auto& entry : std::vector<fs::path>(fs::directory_iterator(parts_.folder), {})) {
-    if (fs::exists(entry / "vault.git"))
-      co_await of(UserId::parse(entry.filename().string())).depot.save(Depot::Form::full);
+    const auto shelf = [&]() -> Shelf& { return of(UserId::parse(entry.filename().string())); };
+    if (fs::exists(entry / "vault.git")) co_await shelf().depot.save(Depot::Form::full);
+    if (fs::exists(entry / "kept")) co_await shelf().kept.sync();
   }
 }
 
 void Vaults::drop_copies(const fs::path& folder) {
   if (!fs::exists(folder)) return;
-  for (const auto& owner : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
-    for (const auto& entry : std::vector<fs::path>(fs::directory_iterator(owner), {})) {
-      if (entry.filename() != "kept") fs::remove_all(entry);
-    }
-    if (fs::is_empty(owner)) fs::remove(owner);
-  }
+  for (const auto& owner : std::vector<fs::path>(fs::directory_iterator(folder), {})) fs::remove_all(owner);
 }
 
 Task<> Vaults::close(bool saves) {
@@ -87,7 +92,10 @@ Task<> Vaults::erase(UserId owner) {
   auto& shelf = of(owner);
   co_await shelf.vault.retire();
   co_await shelf.depot.erase();
+  co_await shelf.kept.erase_copy();
   co_await offload([&] {
+    // Kept work may have been on its way here.
+    fs::remove_all(shelf.vault.folder());
     if (!parts_.storage.s3) fs::remove_all(parts_.storage.folder / folder_of(owner));
     fs::remove_all(parts_.storage.usual_folder / folder_of(owner));
   });

@@ -42,10 +42,10 @@ class Vaults {
   /// Goes on saving the vaults that exist.
   Task<> open();
 
-  /// Returns once the store has each vault that is on this host.
+  /// Returns once the store has each vault that is on this host, and the kept work.
   Task<> save_all();
 
-  /// For a server that another has followed: removes its repositories, which are behind the store's. It blocks.
+  /// For a server that another has followed: removes all that it has, which is behind the store. It blocks.
   static void drop_copies(const fs::path& folder);
 
   /// With `saves`, it first gives each store a few seconds to take a full bundle.

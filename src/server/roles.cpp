@@ -54,15 +54,6 @@ Task<> prepare(fleet::Tables& tables) {
   }
 }
 
-/// A server that once led may have a user's refused work, where the leader that removes that user cannot reach.
-Task<> drop_what_removed_users_left(fleet::Tables& tables, fs::path memory_folder) {
-  std::error_code has_none;
-  for (const auto& folder : std::vector<fs::path>(fs::directory_iterator(memory_folder, has_none), {})) {
-    const auto found = co_await tables.run("SELECT 1 FROM users WHERE id = ?", folder.filename().string());
-    if (found.rows.empty()) co_await offload([&] { remove_tree(folder); });
-  }
-}
-
 }  // namespace
 
 Task<> run_in_fleet(const Home& home, const Settings& settings, api::ServerAddress address, Fd listener,
@@ -85,15 +76,8 @@ Task<> run_in_fleet(const Home& home, const Settings& settings, api::ServerAddre
     co_await offload([&] { memory::Vaults::drop_copies(home.memory_folder()); });
     write_file_durably(term_file, "");
   };
-  std::optional<Clock::time_point> tidied_at;
-  const auto tidy = [&]() -> Task<> {
-    // Only a home that has led knows the database to be its own.
-    if (fs::exists(term_file)) co_await drop_what_removed_users_left(tables, home.memory_folder());
-    tidied_at = Clock::now();
-  };
   const auto follow = [&]() -> Task<> {
     co_await drop_copies_unless(0);
-    if (!tidied_at || Clock::now() - *tidied_at > 5s) co_await tidy();
     co_await files.pull(home.token_file());
   };
   const auto take_part = [&]() -> Task<> {
@@ -105,7 +89,6 @@ Task<> run_in_fleet(const Home& home, const Settings& settings, api::ServerAddre
     };
     const auto serve = [&]() -> Task<> {
       co_await drop_copies_unless(term.former_epoch);
-      if (term.former_epoch != 0 && read_file_if_present(term_file) == "") co_await tidy();
       co_await files.pull(home.token_file());
       const Lead own{front, term.epoch, !fs::exists(term_file), on_open};
       if (!own.is_first) write_file_durably(term_file, std::to_string(term.epoch));
