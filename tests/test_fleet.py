@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import ssl
@@ -168,7 +169,15 @@ def test_kept_work_outlasts_its_leader_and_what_is_erased_of_it_stays_erased(fle
     robin.run("memory", "forget", "--yes", "--text", "Ann")
     robin.run("memory", "kept", broken, "--rm")
 
+    damaged = robin.create(*SMALL)
+    robin.try_sh(damaged, f"echo {SECRET} > /memory/knowledge/key.md; memory sync")
+    robin.run("machine", "rm", damaged)
+    [chunks] = stored.glob(f"**/kept/*/{damaged}/files")
+    shutil.rmtree(chunks)
+
     change_leader(fleet)
+    assert f"roost memory kept {damaged} --rm" in robin.attempt("memory", "kept").stderr.decode()
+    robin.run("memory", "kept", damaged, "--rm")
     robin.run("memory", "kept", refused, folder / "kept")
     assert (folder / "kept/knowledge/key.md").read_text() == f"{SECRET} of [forgotten]\n"
     assert [one["id"] for one in robin.json("memory", "kept")["items"]] == [refused]

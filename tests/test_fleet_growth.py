@@ -1,6 +1,7 @@
 """A home on one host becomes a fleet's first server."""
 
 import contextlib
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -36,6 +37,9 @@ def test_all_of_it_goes_on_after_its_own_host_is_gone(engines):
         alone.finish(session)
         checkpoint = alone.json("machine", "checkpoint", machine)["id"]
         alone.sh(machine, "echo new > note")
+        broken = alone.create()
+        alone.sh(broken, "echo precious > /memory/knowledge/b.md; rm -rf /memory/.git")
+        alone.run("machine", "rm", broken)
         alone.run("down")
         alone.run("database", "move", engines.database)
 
@@ -52,6 +56,8 @@ def test_all_of_it_goes_on_after_its_own_host_is_gone(engines):
     roost = engines.client("s2")
     assert len(output_of(roost.events(session)).split()) == 100_000
     assert read(roost, "knowledge/a.md") == "known\n"
+    [kept] = roost.json("memory", "kept")["items"]
+    assert subprocess.check_output(["/sbin/debugfs", "-R", "cat clone/knowledge/b.md", kept["disk"]]) == b"precious\n"
     assert roost.run("send", session, "cat note /memory/knowledge/a.md /opt/roost/tools/*") == "new\nknown\ntool\n"
     roost.run("machine", "restore", machine, checkpoint)
     assert roost.sh(machine, "cat note") == "old\n"

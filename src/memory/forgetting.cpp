@@ -10,6 +10,7 @@ constexpr const char* reason = "something was erased from its memory";
 /// Gives its files that hold it, and with `cleans`, cleans them.
 std::vector<std::string> sift(const Kept& kept, const KeptWork& work, const Erasure& erasure, bool cleans) {
   std::vector<std::string> found;
+  if (!kept.has(work.id)) return found;
   const auto folder = kept.files_of(work.id);
   for (const auto& path : kept.paths_of(work.id)) {
     const auto bytes = read_file(folder / path);

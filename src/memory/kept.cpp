@@ -11,6 +11,10 @@ namespace {
 constexpr Bytes most_bytes = mebibytes(256);
 constexpr Bytes block{4096};
 
+bool is_id(const std::string& text) {
+  return !text.empty() && text.find_first_of(std::string("./\0", 3)) == std::string::npos;
+}
+
 /// False if a file is where one of its folders would be, or a folder where it would be.
 bool has_room_for(const fs::path& file) {
   std::error_code error;
@@ -30,9 +34,8 @@ Task<> Kept::change(std::string id, std::function<void()> work) const {
 }
 
 Task<> Kept::remove(std::string id) const {
-  co_await sync();
-  const auto place = place_of(id);
-  co_await change(id, [&] { remove_tree(place); });
+  if (copy_ && is_id(id) && co_await copy_->remove(id)) co_return;
+  co_await offload([&] { remove_tree(place_of(id)); });
 }
 
 Task<> Kept::erase_copy() const {
@@ -82,9 +85,12 @@ std::vector<KeptWork> Kept::list() const {
   return all;
 }
 
+bool Kept::has(const std::string& id) const {
+  return is_id(id) && fs::exists(folder_ / id / "about.json");
+}
+
 fs::path Kept::place_of(const std::string& id) const {
-  if (id.find_first_of(std::string("./\0", 3)) == std::string::npos && fs::exists(folder_ / id / "about.json"))
-    return folder_ / id;
+  if (has(id)) return folder_ / id;
   fail(ErrorKind::not_found, "nothing is kept as '{}'; `roost memory kept` lists what is", printable(id, 40));
 }
 

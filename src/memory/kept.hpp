@@ -44,6 +44,7 @@ class Kept {
 
   void note(const std::string& id, const std::string& reason) const;
   std::vector<KeptWork> list() const;
+  bool has(const std::string& id) const;
 
   /// Throws `not_found`.
   fs::path files_of(const std::string& id) const;

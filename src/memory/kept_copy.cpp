@@ -8,16 +8,17 @@
 namespace roost::memory {
 namespace {
 
-struct Index {
-  std::string files;
-  std::optional<std::string> disk;
-};
-BOOST_DESCRIBE_STRUCT(Index, (), (files, disk))
-
 /// Far more than Kept takes from one machine.
 constexpr Bytes largest_archive = mebibytes(4096);
 
 }  // namespace
+
+struct KeptCopy::Index {
+  std::string files;
+  std::optional<std::string> disk;
+
+  BOOST_DESCRIBE_CLASS(Index, (), (files, disk), (), ())
+};
 
 store::Chunks KeptCopy::chunks_of(const std::string& id, std::string_view part) const {
   return {buckets_, {fmt::format("{}/{}/{}", locker_.folder, id, part), locker_.key}};
@@ -44,6 +45,18 @@ Task<> KeptCopy::change(std::string id, std::function<void()> work) {
   co_await settle();
 }
 
+Task<bool> KeptCopy::remove(std::string id) {
+  const auto turn = co_await turn_.lock();
+  const auto bucket = buckets_(locker_.folder + "/" + id);
+  const bool is_stored = !(co_await bucket->list()).empty();
+  if (!is_stored && !fs::exists(folder_ / id)) co_return false;
+  unsent_.insert(id);
+  co_await offload([&] { remove_tree(folder_ / id); });
+  co_await send(id);
+  unsent_.erase(id);
+  co_return true;
+}
+
 Task<> KeptCopy::erase() {
   const auto turn = co_await turn_.lock();
   is_fetched_ = true;
@@ -63,17 +76,24 @@ Task<> KeptCopy::settle() {
   }
 }
 
-/// All of it then counts as not sent, since a crash may have cut a send short.
+/// A crash may have cut a send short. So what is here already is sent again, and chunks with no index go.
 Task<> KeptCopy::fetch_all() {
-  const auto bucket = buckets_(locker_.folder);
-  for (const auto& object : co_await bucket->list()) {
-    const auto id = object.key.substr(0, object.key.find('/'));
-    if (id.empty() || id.starts_with('.')) continue;
-    if (object.key == id + "/index" && !fs::exists(folder_ / id)) co_await fetch(id);
-    unsent_.insert(id);
-  }
   std::error_code has_none;
   for (const auto& entry : fs::directory_iterator(folder_, has_none)) unsent_.insert(entry.path().filename());
+  const auto bucket = buckets_(locker_.folder);
+  std::map<std::string, bool> stored;
+  for (const auto& object : co_await bucket->list()) {
+    const auto id = object.key.substr(0, object.key.find('/'));
+    if (!id.empty() && !id.starts_with('.')) stored[id] |= object.key == id + "/index";
+  }
+  for (const auto& [id, has_index] : stored) {
+    if (!has_index) unsent_.insert(id);
+    try {
+      if (!unsent_.contains(id)) co_await fetch(id);
+    } catch (const Error& error) {
+      fail(error.kind(), "{}. If that lasts, `roost memory kept {} --rm` gives it up", error.what(), printable(id, 40));
+    }
+  }
 }
 
 Task<> KeptCopy::fetch(std::string id) {
@@ -87,6 +107,7 @@ Task<> KeptCopy::fetch(std::string id) {
   auto disk = chunks_of(id, "disk");
   co_await files.unpack(index.files, tar);
   if (index.disk) co_await disk.unpack(*index.disk, draft / "disk");
+  co_await trim(id, index);
   co_await offload([&] {
     image::unpack_tar(Fd::open(tar, O_RDONLY).get(), draft, largest_archive);
     // What is in the folder replaces the store's copy, so a power cut must not leave it there in part.
@@ -117,8 +138,15 @@ Task<> KeptCopy::send(std::string id) {
   Index index{(co_await files.pack(tar)).manifest};
   if (fs::exists(place / "disk")) index.disk = (co_await disk.pack(place / "disk")).manifest;
   co_await store::put_bytes(*bucket, "index", encode(index));
+  co_await trim(id, index);
+}
+
+Task<> KeptCopy::trim(std::string id, Index index) {
+  auto files = chunks_of(id, "files");
+  auto disk = chunks_of(id, "disk");
+  const auto disk_bucket = buckets_(fmt::format("{}/{}/disk", locker_.folder, id));
   co_await files.keep_only(index.files);
-  if (index.disk) co_await disk.keep_only(*index.disk);
+  co_await (index.disk ? disk.keep_only(*index.disk) : disk_bucket->clear());
 }
 
 }  // namespace roost::memory

@@ -21,19 +21,25 @@ class KeptCopy {
   /// Returns once this host and the store have the same. Where they differed, this host's work counts.
   Task<> sync();
 
-  /// Runs `work`, which blocks, between two syncs. It may change or remove the folder of that id.
+  /// Runs `work`, which blocks, between two syncs. It may make or change the folder of that id.
   Task<> change(std::string id, std::function<void()> work);
+
+  /// False if there was none. It fetches nothing, so it also removes what is damaged.
+  Task<bool> remove(std::string id);
 
   /// Every object. Nothing is fetched after it.
   Task<> erase();
 
  private:
+  struct Index;
+
   store::Chunks chunks_of(const std::string& id, std::string_view part) const;
   fs::path scratch_folder() const;
   Task<> settle();
   Task<> fetch_all();
   Task<> fetch(std::string id);
   Task<> send(std::string id);
+  Task<> trim(std::string id, Index index);
 
   fs::path folder_;
   store::Buckets buckets_;

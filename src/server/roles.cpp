@@ -68,7 +68,7 @@ Task<> run_in_fleet(const Home& home, const Settings& settings, api::ServerAddre
 
   fleet::Seat seat(tables, holder_of(home), to_string(peers.address), settings.lease());
   fleet::Front front(seat, identity::derive_key(home.secret_key_file(), "servers"));
-  // The term that this home's copies of the vaults are from.
+  // The term that this home's copies of memory are from.
   const auto term_file = home.root() / "term";
   const auto drop_copies_unless = [&](fleet::Epoch current) -> Task<> {
     const auto own = read_file_if_present(term_file);
