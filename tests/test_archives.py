@@ -90,6 +90,7 @@ def test_a_backup_has_an_archived_disk_and_a_removed_user_leaves_none(quick, mak
 
 def test_memory_that_is_written_while_a_machine_is_archived_is_in_the_vault_or_kept(quick):
     machine = quick.create()
-    quick.sh(machine, "(for n in $(seq 100000); do echo $n >> /memory/knowledge/n.md; done) > /dev/null 2>&1 &")
+    writer = "for n in $(seq 100000); do echo $n >> /memory/knowledge/n.md; done"
+    quick.sh(machine, f"({writer}) > /dev/null 2>&1 & until [ -s /memory/knowledge/n.md ]; do sleep 0.01; done")
     quick.run("machine", "archive", machine)
     assert quick.json("memory", "kept")["items"] or read(quick, "knowledge/n.md").endswith("100000\n")
