@@ -181,9 +181,10 @@ def test_kept_work_outlasts_its_leader_and_what_is_erased_of_it_stays_erased(fle
     robin.run("memory", "kept", refused, folder / "kept")
     assert (folder / "kept/knowledge/key.md").read_text() == f"{SECRET} of [forgotten]\n"
     assert [one["id"] for one in robin.json("memory", "kept")["items"]] == [refused]
-    assert list(stored.glob("**/kept/*/*/index"))
+    patterns = [f"minio/*/roost/kept/{robin.id}/**/xl.meta", f"*/home/memory/{robin.id}"]
+    assert all(list(fleet.folder.glob(pattern)) for pattern in patterns)
     follower(fleet).run("user", "rm", "--yes", "robin")
-    wait_for(lambda: not [*stored.glob("**/kept/*/*/*"), *fleet.folder.glob("*/home/memory/*/kept")], "all to go")
+    wait_for(lambda: not any(list(fleet.folder.glob(pattern)) for pattern in patterns), "all to go")
 
 
 def test_a_backup_and_the_doctor_tell_of_a_lost_worker(fleet, folder):

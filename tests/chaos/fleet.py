@@ -84,8 +84,9 @@ class FleetChecker(Checker):
     def check_leaks(self):
         fleet = self.world.cluster
         yield from (f"leaked: process of {machine}" for machine, _ in self.faults.living_machines())
-        patterns = ("*/home/machines/m_*", "*/home/checkpoints/*", "minio/*/roost/disks/*", "minio/*/roost/sessions/*")
-        for pattern in patterns:
+        # Each of MinIO's objects has this file. Killed, it can leave folders without one, which no client sees.
+        objects = [f"minio/*/roost/{folder}/**/xl.meta" for folder in ("disks", "sessions")]
+        for pattern in ("*/home/machines/m_*", "*/home/checkpoints/*", *objects):
             yield from (f"leaked: file {path.relative_to(fleet.folder)}" for path in fleet.folder.glob(pattern))
 
 
